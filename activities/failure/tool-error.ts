@@ -1,0 +1,58 @@
+import { type Duration, toMs } from '../../workflows/duration.js';
+import type { Verdict } from '../../workflows/rules/verdict.js';
+
+// An app file and the worker may each load their own copy of this package, which `instanceof` would tell apart.
+const VERDICT: unique symbol = Symbol.for('belayer.verdict');
+
+/** An error whose thrower knows what it shows, so the classifier need not guess. For built-in tools. */
+export class ClassifiedError extends Error {
+  readonly [VERDICT]: Verdict;
+  /** Goes into the failed observation's `data`. */
+  readonly data?: unknown;
+
+  constructor(verdict: Verdict, options: { data?: unknown; cause?: unknown } = {}) {
+    super(verdict.failure.message, 'cause' in options ? { cause: options.cause } : undefined);
+    this[VERDICT] = verdict;
+    this.data = options.data;
+  }
+}
+
+export function isClassified(error: unknown): error is ClassifiedError {
+  return typeof error === 'object' && error !== null && VERDICT in error;
+}
+
+export function verdictOf(error: ClassifiedError): Verdict {
+  return error[VERDICT];
+}
+
+export interface ToolErrorOptions {
+  /** A stable name for the failure. Default `'TOOL_ERROR'`. */
+  code?: string;
+  /** What the model or a person could do about it. */
+  suggestedFix?: string;
+  /** Whether the same call may succeed later. Default: only if `retryAfter` is given. */
+  retryable?: boolean;
+  /** The least wait before the retry. */
+  retryAfter?: Duration;
+  cause?: unknown;
+}
+
+/** Thrown by a tool to say: this failed, and nothing happened. */
+export class ToolError extends ClassifiedError {
+  override readonly name: string = 'ToolError';
+  readonly code: string;
+
+  constructor(message: string, options: ToolErrorOptions = {}) {
+    const { code = 'TOOL_ERROR', suggestedFix, retryAfter, retryable = retryAfter !== undefined } = options;
+    const transientKind = retryAfter === undefined ? 'server_error' : 'rate_limit';
+    super(
+      {
+        failure: { kind: retryable ? transientKind : 'rejected', code, message, suggestedFix },
+        nothingHappened: true,
+        retryAfterMs: retryAfter === undefined ? undefined : toMs(retryAfter, 'ToolError: retryAfter'),
+      },
+      options,
+    );
+    this.code = code;
+  }
+}

@@ -1,0 +1,12 @@
+/**
+ * Where content too large for Temporal's history is kept. All workers of an app must reach the same store.
+ * A key is `<folder>/<name>`, both of lower-case letters and digits. A key is only ever given the same bytes again.
+ */
+export interface BlobStore {
+  /** Resolves once the bytes are durable. A reader never sees a part of them. */
+  put(key: string, bytes: Uint8Array): Promise<void>;
+  /** `undefined` if there is no such key. Rejects if the store cannot be reached. */
+  get(key: string): Promise<Uint8Array | undefined>;
+  folders(): AsyncIterable<string>;
+  removeFolder(folder: string): Promise<void>;
+}

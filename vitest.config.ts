@@ -1,0 +1,26 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+import tsconfig from './tsconfig.json' with { type: 'json' };
+
+// Examples import the package by name, as users do; tests resolve that name to the source.
+const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]) => ({
+  find: new RegExp(`^${name}$`),
+  replacement: fileURLToPath(new URL(path, import.meta.url)),
+}));
+
+const project = (name, test) => ({ extends: true, test: { name, ...test } });
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    testTimeout: 90_000,
+    hookTimeout: 90_000,
+    expect: { poll: { timeout: 60_000, interval: 50 } },
+    maxWorkers: 3,
+    projects: [
+      project('unit', { include: ['test/**/*.test.ts'], exclude: ['test/browser/**', 'test/install/**'] }),
+      project('browser', { include: ['test/browser/**/*.test.ts'] }),
+      project('install', { include: ['test/install/**/*.test.ts'], testTimeout: 600_000, hookTimeout: 600_000 }),
+    ],
+  },
+});

@@ -1,0 +1,194 @@
+/** The shapes that users read and send. They are stored in histories, so fields are only ever added. */
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** `read` changes nothing; `idempotent` is harmless to repeat under one key; `unsafe` may act twice. */
+export type Effect = 'read' | 'idempotent' | 'unsafe';
+
+export type Priority = 'high' | 'normal' | 'low';
+
+/** What every callback is told about the task it serves. */
+export interface Scope<Context = Json> {
+  taskId: string;
+  identity?: string;
+  context: Context;
+  turn: number;
+}
+
+export type FailureKind =
+  'timeout' | 'network' | 'rate_limit' | 'server_error' | 'worker_lost' | 'auth' | 'quota' | 'rejected' | 'crash';
+
+/** A failure as a model or a person reads it: short, with no stack trace, markup or credential. */
+export interface Failure {
+  kind: FailureKind;
+  code: string;
+  message: string;
+  httpStatus?: number;
+  suggestedFix?: string;
+}
+
+/** Why an attempt was made. A retry's cause is the kind of the failure before it. */
+export type Cause = 'initial' | 'validation' | 'replan' | 'model_judgment' | 'fallback' | 'human_retry' | FailureKind;
+
+export type ObservationStatus =
+  | 'ok'
+  | 'recovered'
+  | 'resolved'
+  | 'invalid'
+  | 'failed'
+  | 'retry_exhausted'
+  | 'budget_exhausted'
+  | 'outcome_unknown'
+  | 'conflict'
+  | 'denied'
+  | 'cancelled';
+
+/** Content in the blob store. Only the task that stored it can read it. */
+export interface Stored {
+  ref: string;
+  bytes: number;
+  mediaType?: string;
+}
+
+/** The outcome of one call. */
+export interface Observation {
+  /** `<step>.<position>` */
+  callId: string;
+  tool: string;
+  input: Json;
+  success: boolean;
+  status: ObservationStatus;
+  attempts: number;
+  /** The write may have happened, although no success was seen. */
+  inDoubt: boolean;
+  data?: Json;
+  /** Set when the result was over the inline limit: `data` is then `{ head, tail }`, and this is the whole. */
+  stored?: Stored;
+  /** What the tool put in the blob store with `options.store`. */
+  attachments?: Stored[];
+  error?: Failure;
+  /** The fallback that was tried last. `hid` is the failure that its success covers; `error` is its own. */
+  fallback?: { tool: string; hid?: Failure; error?: Failure };
+  /** The last thing a person decided about this call. `edited`: `input` is theirs, not the caller's. */
+  decision?: { action: Action | 'expired'; by?: string; note?: string; edited?: boolean };
+  /** For a `conflict`: the call of this operation that came first. */
+  earlier?: { input: Json; data?: Json };
+}
+
+export interface ToolMeter {
+  byCause: Partial<Record<Cause, number>>;
+  /** Attempts that opened a call, and how those of them that failed did so. */
+  firstAttempts: number;
+  firstFailures: Partial<Record<FailureKind, number>>;
+}
+
+/** Every attempt of one task. `attempts` is the sum of `byCause`, and of `byTool`. */
+export interface Meter {
+  attempts: number;
+  byCause: Partial<Record<Cause, number>>;
+  byTool: Record<string, number>;
+  tools: Record<string, ToolMeter>;
+  recovered: number;
+  invalid: number;
+  model: { attempts: number; inputTokens: number; outputTokens: number };
+  identity?: string;
+}
+
+export type RequestKind = 'approval' | 'escalation' | 'model';
+
+export type Action = 'approve' | 'reject' | 'retry' | 'resolve' | 'skip' | 'abort';
+
+/** A question to a person. */
+export interface Request<Context = Json> {
+  id: string;
+  taskId: string;
+  agent: string;
+  identity?: string;
+  context: Context;
+  kind: RequestKind;
+  /** Absent from a `model` request, as are `callId` and `effect`. */
+  tool?: string;
+  callId?: string;
+  effect?: Effect;
+  input: Json;
+  /** Set when the input is too large to show: `input` is then `{ head, tail }`, and this is the whole. */
+  storedInput?: Stored;
+  reason: string;
+  observation?: Observation;
+  /** Whether `retry` is accepted as it stands. If not, the call is in doubt and it takes `happened: false`. */
+  plainRetry?: boolean;
+  /** Until this time an attempt in doubt may still reach the receiver, so its absence there proves nothing. */
+  settlesAt?: string;
+  createdAt: string;
+  expiresAt: string;
+  /** In a `pending` list: large fields were left out. The task's `status()` has them. */
+  abridged?: boolean;
+}
+
+/** The payload of the `decision` signal. */
+export interface Decision {
+  requestId: string;
+  action: Action;
+  /** Names this decision, so that sending it twice is harmless and its verdict can be looked up. */
+  id?: string;
+  by?: string;
+  note?: string;
+  /** With `approve` or `retry`: the input to use instead. */
+  input?: Json;
+  /** With `resolve`: the result. */
+  data?: Json;
+  /** With `retry`: the person has checked that the call in doubt did not take effect. */
+  happened?: false;
+}
+
+export interface DecisionResult {
+  outcome: 'accepted' | 'refused' | 'queued';
+  reason?: string;
+}
+
+export type FinalState = 'completed' | 'failed' | 'aborted' | 'cancelled' | 'step_limit';
+
+export type State = 'running' | 'waiting' | 'idle' | FinalState;
+
+export interface Status<Output = Json> {
+  state: State;
+  agent: string;
+  identity?: string;
+  /** The model's last reply. */
+  text?: string;
+  /** The answer that fits the agent's `outputSchema`; for a plan, each named step's result by its id. */
+  output?: Output;
+  /** Why the task failed. */
+  error?: Failure;
+  pending: Request[];
+  inDoubt: Observation[];
+  /** `auth` and `quota` failures that a fallback covered: the last one for each tool. */
+  warnings: { tool: string; fallback: string; error: Failure }[];
+  meter: Meter;
+}
+
+export type EventBody =
+  | { type: 'message'; turn: number; text: string }
+  | { type: 'attempt'; callId: string; tool: string; attempt: number; cause: Cause; error?: Failure; inDoubt?: boolean }
+  | { type: 'wait'; callId?: string; tool?: string; ms: number; reason: 'backoff' | 'settle' | 'dependency' }
+  | { type: 'reconcile'; callId: string; tool: string; happened?: boolean }
+  | { type: 'fallback'; callId: string; tool: string; fallback: string }
+  | { type: 'observation'; observation: Observation }
+  | { type: 'request'; request: Request }
+  | { type: 'expiry'; requestId: string }
+  | ({ type: 'decision'; requestId?: string; action?: string; by?: string; note?: string } & DecisionResult)
+  | { type: 'model_failure'; attempt: number; error: Failure }
+  | { type: 'reply'; turn: number; text: string; final: boolean };
+
+/** One thing that happened in a task. `seq` counts from 1 and has no gaps. An attempt is reported when it ends. */
+export type TaskEvent = { seq: number; at: string } & EventBody;
+
+/** One call of a plan. Anywhere in `input`, `{ $ref: 'id.path' }` stands for part of an earlier step's result. */
+export interface PlanStep {
+  id?: string;
+  tool: string;
+  input?: Json;
+}
+
+/** Steps run in order; the steps of an inner array run in parallel. */
+export type Plan = (PlanStep | PlanStep[])[];
