@@ -1,0 +1,124 @@
+import type { FailureKind } from '../../workflows/contract.js';
+import type { Verdict } from '../../workflows/rules/verdict.js';
+import { judgeReply } from './http.js';
+import { messageOf, presentable } from './message.js';
+import { judgeConnection, judgeUnanswered } from './network.js';
+import { isResponse, replyOf } from './reply.js';
+import { requestSecrets } from './secrets.js';
+import { judgeShape, sentEarlierRequests } from './shapes.js';
+import { at, attempt, chainOf, membersOf, textAt } from './thrown.js';
+import { type ClassifiedError, isClassified, verdictOf } from './tool-error.js';
+
+const MAX_MEMBERS = 16;
+const MAX_NESTING = 2;
+const MAX_CODE = 100;
+
+const FIX_BY_KIND: Readonly<Record<FailureKind, string>> = {
+  timeout: 'The receiver did not answer in time. Try later, or ask for less at once.',
+  network: 'The connection failed. Try later.',
+  rate_limit: 'The receiver is limiting requests. Wait before calling it again.',
+  server_error: 'The fault is at the receiver, not in the input. Try later.',
+  worker_lost: 'The worker stopped during the attempt. Try again.',
+  auth: 'A person must check the credentials and their permissions. Another input will not help.',
+  quota: 'A person must add credit or raise the limit. A retry will not help.',
+  rejected: 'Correct the input as the message says. The same input will be refused again.',
+  crash: "This was not expected, and may be a bug in the tool. The worker's log has the whole error.",
+};
+
+/** Whether a tool returned a fetch `Response` that is not ok, which counts as that HTTP failure. */
+export function isFailedResponse(value: unknown): boolean {
+  return isResponse(value) && at(value, 'ok') === false;
+}
+
+/**
+ * What a failed attempt shows. Never rejects, and waits at most 2 s for the body of a `Response`, which it consumes.
+ * Whatever it does not recognise is a `crash` that leaves doubt.
+ */
+export async function classify(thrown: unknown): Promise<Verdict> {
+  try {
+    return present(await judge(thrown, 0), thrown);
+  } catch {
+    return present(crash(undefined, ''), undefined);
+  }
+}
+
+/** The outermost error that shows something decides: clients wrap what they catch, and so do tools. */
+async function judge(thrown: unknown, nesting: number): Promise<Verdict> {
+  if (classified(thrown)) return verdictOf(thrown);
+  const chain = chainOf(thrown);
+  const message = messageOf(chain);
+  for (const link of chain) {
+    const verdict = await judgeLink(link, message, nesting);
+    if (!verdict) continue;
+    // A refusal speaks only for the last request, and a `ToolError` only for the code that threw it.
+    return classified(link) || chain.some(sentEarlierRequests) ? { ...verdict, nothingHappened: false } : verdict;
+  }
+  return (
+    chain.map((link) => judgeUnanswered(link, message)).findLast(Boolean) ??
+    (await judgeUnreadable(chain, message)) ??
+    crash(thrown, message)
+  );
+}
+
+async function judgeLink(link: unknown, message: string, nesting: number): Promise<Verdict | undefined> {
+  if (classified(link)) return verdictOf(link);
+  const members = membersOf(link, MAX_MEMBERS + 1);
+  if (members.length > 0) return nesting < MAX_NESTING ? judgeAll(members, nesting + 1) : undefined;
+  const reply = await replyOf(link);
+  if (reply && reply.status >= 300) return judgeReply(reply, link);
+  // axios copies its cause's code but not the `syscall` that tells whether anything was sent.
+  const copied = at(link, 'code') !== undefined && at(link, 'code') === at(link, 'cause.code');
+  const verdict = judgeShape(link, message) ?? (copied ? undefined : judgeConnection(link, message));
+  return verdict;
+}
+
+/** The last failure names the kind, but nothing happened only if each of them shows it. */
+async function judgeAll(members: unknown[], nesting: number): Promise<Verdict | undefined> {
+  const verdicts = await Promise.all(members.map((member) => judge(member, nesting)));
+  const last = verdicts.at(-1);
+  const nothingHappened = members.length <= MAX_MEMBERS && verdicts.every((verdict) => verdict.nothingHappened);
+  return last && { ...last, nothingHappened };
+}
+
+/** The receiver reported success, and the client could not make sense of the rest. */
+async function judgeUnreadable(chain: unknown[], message: string): Promise<Verdict | undefined> {
+  const unreadable = chain.some((link) => /^(?:AI_APICallError|AxiosError)$/.test(textAt(link, 'name') ?? ''));
+  const httpStatus = unreadable ? (await replyOf(chain[0]))?.status : undefined;
+  if (httpStatus === undefined) return undefined;
+  return { failure: { kind: 'server_error', code: 'INVALID_RESPONSE', httpStatus, message }, nothingHappened: false };
+}
+
+function classified(value: unknown): value is ClassifiedError {
+  return attempt(() => isClassified(value)) === true;
+}
+
+function crash(thrown: unknown, message: string): Verdict {
+  const code = textAt(thrown, 'code') ?? 'CRASH';
+  const name = textAt(thrown, 'name') ?? 'Error';
+  const said = message || 'Something was thrown that gives no reason.';
+  return {
+    failure: {
+      kind: 'crash',
+      code: /^[\w.-]{1,64}$/.test(code) ? code : 'CRASH',
+      message: name === 'Error' || said.startsWith(name) ? said : `${name}: ${said}`,
+    },
+    nothingHappened: false,
+  };
+}
+
+/** Makes every text safe to store and show, and leaves out the fields that are not set. */
+function present({ failure, ...verdict }: Verdict, thrown: unknown): Verdict {
+  const secrets = requestSecrets(thrown);
+  // An error's author knows better than a stock phrase, even when they say nothing.
+  const fix = failure.suggestedFix ?? (classified(thrown) ? undefined : FIX_BY_KIND[failure.kind]);
+  const presented: Verdict = {
+    failure: {
+      ...failure,
+      code: presentable(String(failure.code), secrets, MAX_CODE),
+      message: presentable(String(failure.message), secrets),
+      suggestedFix: fix && presentable(String(fix), secrets),
+    },
+    ...verdict,
+  };
+  return JSON.parse(JSON.stringify(presented));
+}

@@ -1,0 +1,54 @@
+/** What a request that got no answer shows: above all, whether it was sent. */
+import type { FailureKind } from '../../workflows/contract.js';
+import type { Verdict } from '../../workflows/rules/verdict.js';
+import { at, textAt } from './thrown.js';
+
+/** These arise only before a connection exists. */
+const NOT_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EAI_FAIL|EADDRNOTAVAIL)$/;
+const CONNECT_TIMEOUT = /^(?:UND_ERR_CONNECT_TIMEOUT|ERR_SOCKET_CONNECTION_TIMEOUT)$/;
+const HANDSHAKE =
+  /^(?:CERT_[A-Z_]+|UNABLE_TO_[A-Z_]+_(?:CERT|CERT_LOCALLY|SIGNATURE)|\w*SELF_SIGNED_CERT\w*|ERR_TLS_CERT_ALTNAME_INVALID|ERR_SSL_WRONG_VERSION_NUMBER)$/;
+const TIMED_OUT = /^(?:ETIMEDOUT|ESOCKETTIMEDOUT|UND_ERR_HEADERS_TIMEOUT|UND_ERR_BODY_TIMEOUT)$/;
+const BROKEN =
+  /^(?:ECONNRESET|ECONNABORTED|EPIPE|EPROTO|EHOSTUNREACH|EHOSTDOWN|ENETUNREACH|ENETDOWN|ENETRESET|ERR_NETWORK|ERR_STREAM_PREMATURE_CLOSE|UND_ERR_(?:SOCKET|CLOSED|DESTROYED|RES_CONTENT_LENGTH_MISMATCH)|(?:HPE|ERR_HTTP2)_\w+)$/;
+
+/** The phases that got's `TimeoutError.event` names before anything is sent. */
+const BEFORE_SENDING: readonly unknown[] = ['lookup', 'connect', 'secureConnect'];
+
+/** Judges by the code of a system error, or of undici's. */
+export function judgeConnection(error: unknown, message: string): Verdict | undefined {
+  const code = textAt(error, 'code');
+  if (code === undefined) return undefined;
+  const verdict = (kind: FailureKind, nothingHappened: boolean, suggestedFix?: string): Verdict => ({
+    failure: { kind, code, message, suggestedFix },
+    nothingHappened,
+  });
+  const connecting = at(error, 'syscall') === 'connect' || BEFORE_SENDING.includes(at(error, 'event'));
+  if (code === 'ERR_INVALID_URL') return verdict('crash', true, 'Correct the URL that the tool builds.');
+  if (HANDSHAKE.test(code)) return verdict('network', true, "Check the receiver's TLS certificate and port.");
+  if (NOT_CONNECTED.test(code)) return verdict('network', true, 'Check the address, and that the service is up.');
+  if (CONNECT_TIMEOUT.test(code)) return verdict('timeout', true);
+  // axios reports its own timeout as ECONNABORTED.
+  if (TIMED_OUT.test(code) || (code === 'ECONNABORTED' && at(error, 'isAxiosError'))) {
+    return verdict('timeout', connecting);
+  }
+  return BROKEN.test(code) ? verdict('network', connecting) : undefined;
+}
+
+const TIMEOUT_NAME = /^(?:TimeoutError|APIConnectionTimeoutError)$/;
+const ABORT_NAME = /^(?:AbortError|CanceledError|APIUserAbortError)$/;
+const CONNECTION_NAME = /^(?:APIConnectionError|StripeConnectionError|NetworkError|slack_webapi_request_error)$/;
+
+/** Judges by a client's name for the failure, which never tells whether the request was sent. */
+export function judgeUnanswered(error: unknown, message: string): Verdict | undefined {
+  const names = ['name', 'constructor.name', 'type', 'code'].map((path) => textAt(error, path) ?? '');
+  const named = (pattern: RegExp): boolean => names.some((name) => pattern.test(name));
+  const verdict = (kind: FailureKind, code: string): Verdict => ({
+    failure: { kind, code, message },
+    nothingHappened: false,
+  });
+  if (named(TIMEOUT_NAME)) return verdict('timeout', 'TIMEOUT');
+  if (named(ABORT_NAME)) return verdict('timeout', 'ABORTED');
+  const fromFetch = named(/^TypeError$/) && /^(?:fetch failed|terminated)$/.test(textAt(error, 'message') ?? '');
+  return fromFetch || named(CONNECTION_NAME) ? verdict('network', 'NETWORK_ERROR') : undefined;
+}
