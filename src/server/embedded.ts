@@ -38,12 +38,14 @@ export class ContentionError extends Error {
   }
 }
 
-/** Keep in step with deploy/dynamic-config.yaml. */
+/** deploy/dynamic-config.yaml gives the first two to the compose stack. */
 export const TUNING = {
   // The default of 20 polls a second makes every workflow task and activity wait up to 50 ms.
   'history.transferProcessorMaxPollRPS': 2000,
   // Hands an activity to the worker that scheduled it, without a trip through the task queue.
   'system.enableActivityEagerExecution': true,
+  // Without it the server ignores fairness keys, and one tenant's backlog holds up the others.
+  'matching.enableFairness': true,
 };
 
 const START_TIMEOUT_MS = 90_000;

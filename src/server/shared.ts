@@ -49,7 +49,7 @@ export async function useLocalServer(options: LocalServerOptions): Promise<Local
     if (Date.now() > deadline) {
       throw new Error(
         `Another process has held ${directory} for ${WAIT_FOR_OTHER_MS / 1000} s without a working Temporal server. ` +
-          'Stop the other belayer command, then try again.',
+          'Stop the other belayer command, or the leftover server whose pid is in server.json there, then try again.',
       );
     }
     // Uneven, because two processes that claim at the same moment both give way.

@@ -14,6 +14,7 @@ const beacon = require('node:net').createServer((socket) => socket.destroy());
 const tell = (message) => process.send(message, () => {});
 const leave = () => beacon.close(() => process.exit());
 let child;
+process.title = 'belayer-supervisor';
 function stop() {
   if (!child) return leave();
   child.kill('SIGTERM');
@@ -21,7 +22,9 @@ function stop() {
 }
 for (const event of ['disconnect', 'SIGTERM', 'SIGINT', 'SIGHUP']) process.on(event, stop);
 process.once('message', ({ command, args }) => {
-  child = spawn(command, args, { stdio: ['ignore', 'inherit', 'inherit'], windowsHide: true });
+  // The program inherits the beacon, which so stays open even if this process is killed.
+  const held = beacon._handle.fd >= 0 ? [beacon._handle.fd] : [];
+  child = spawn(command, args, { stdio: ['ignore', 'inherit', 'inherit', ...held], windowsHide: true });
   child.on('error', (error) => console.error(error.message)).on('close', leave);
   if (child.pid) tell(child.pid);
 });
@@ -99,7 +102,7 @@ export class Supervisor {
   }
 }
 
-/** Whether a supervisor, of any process, still runs. Unlike a process id, its socket is never reused after a reboot. */
+/** Whether a supervisor or its program still runs. Unlike a process id, a socket is not reused after a reboot. */
 export function isAlive(id: string): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(beaconPath(id), () => {
