@@ -1,0 +1,19 @@
+#!/bin/sh
+# Creates TEMPORAL_NAMESPACE at TEMPORAL_ADDRESS unless it exists, and ends once it can be used.
+set -eu
+
+ready() {
+  temporal operator namespace describe >/dev/null 2>&1 || temporal operator namespace create --retention 720h
+  # This goes through the server's namespace cache, which learns of a new namespace some seconds late.
+  temporal workflow count >/dev/null
+}
+
+for _ in $(seq 60); do
+  if ready; then
+    echo "Namespace $TEMPORAL_NAMESPACE is ready."
+    exit 0
+  fi
+  sleep 2
+done
+echo "Namespace $TEMPORAL_NAMESPACE could not be set up at $TEMPORAL_ADDRESS. See: docker compose logs temporal" >&2
+exit 1
