@@ -3,7 +3,9 @@
 set -eu
 
 ready() {
-  temporal operator namespace describe >/dev/null 2>&1 || temporal operator namespace create --retention 720h
+  # The operator commands do not read TEMPORAL_NAMESPACE.
+  temporal operator namespace describe --namespace "$TEMPORAL_NAMESPACE" >/dev/null 2>&1 ||
+    temporal operator namespace create --namespace "$TEMPORAL_NAMESPACE" --retention 720h
   # This goes through the server's namespace cache, which learns of a new namespace some seconds late.
   temporal workflow count >/dev/null
 }
