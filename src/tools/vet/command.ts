@@ -1,30 +1,18 @@
-import { forEachChild, parse, type SyntaxNode } from 'unbash';
-import { Findings, quoted } from './findings.js';
+import { parse } from 'unbash';
+import { Findings, MAX_LENGTH, plain } from './findings.js';
+import { ScriptWalker } from './shell/script.js';
 import type { SyntaxProblem, VetOptions, Vetting } from './vetting.js';
 
-const READS = new Set(['cat', 'echo', 'grep', 'head', 'ls', 'pwd', 'tail', 'wc']);
-const DANGERS = new Set(['rm', 'rmdir', 'chmod', 'chown', 'kill', 'sudo', 'eval', '-delete']);
-
+/**
+ * Judges a bash command by everything in it that would run. It runs nothing and reads no file, so it cannot see into
+ * the scripts and programs that a command names. Never throws: what cannot be vetted is `dangerous`.
+ */
 export function vetCommand(command: string, options?: VetOptions): Vetting {
-  return Findings.collect(options, (findings) => {
-    const visit = (node: SyntaxNode): void => {
-      if (node.type === 'Script' && node.errors?.length) findings.dangerous('It cannot be parsed.');
-      if (node.type === 'Redirect' || node.type === 'Assignment') findings.ordinary('It may change something.');
-      if (node.type === 'Command' && node.name) {
-        const name = node.name.value;
-        const args = node.args.map((arg) => arg.text);
-        if (!findings.allows({ language: 'shell', name, args }) && !READS.has(name)) {
-          if ([name, ...args].some((word) => DANGERS.has(word))) findings.dangerous(`${quoted(name)} may do harm.`);
-          else findings.ordinary(`${quoted(name)} is not known to be read-only.`);
-        }
-      }
-      forEachChild(node, visit);
-    };
-    findings.descend(command.length, () => visit(parse(command)));
-  });
+  return Findings.collect(options, command, (findings) => new ScriptWalker(findings).inspect(command));
 }
 
+/** The first syntax error, as `bash -n` would find it. A command too long to vet is left to bash. */
 export function commandSyntaxError(command: string): SyntaxProblem | undefined {
-  const error = parse(command).errors?.[0];
-  return error && { line: command.slice(0, error.pos).split('\n').length, message: error.message };
+  const error = command.length > MAX_LENGTH ? undefined : parse(command).errors?.[0];
+  return error && { line: command.slice(0, error.pos).split('\n').length, message: plain(error.message) };
 }

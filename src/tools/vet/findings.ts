@@ -21,9 +21,10 @@ export class Findings {
   }
 
   /** Fails closed: whatever stops `inspect`, the verdict is `dangerous`. */
-  static collect(options: VetOptions | undefined, inspect: (findings: Findings) => void): Vetting {
+  static collect(options: VetOptions | undefined, source: unknown, inspect: (findings: Findings) => void): Vetting {
     const findings = new Findings(options?.rules ?? []);
     try {
+      if (typeof source !== 'string') throw new TypeError(`expected a string, got ${typeof source}`);
       inspect(findings);
     } catch (error) {
       findings.dangerous(error instanceof PastLimit ? error.message : `It cannot be vetted: ${messageOf(error)}.`);
