@@ -68,8 +68,7 @@ async function judgeLink(link: unknown, message: string, nesting: number): Promi
   if (reply && reply.status >= 300) return judgeReply(reply, link);
   // axios copies its cause's code but not the `syscall` that tells whether anything was sent.
   const copied = at(link, 'code') !== undefined && at(link, 'code') === at(link, 'cause.code');
-  const verdict = judgeShape(link, message) ?? (copied ? undefined : judgeConnection(link, message));
-  return verdict;
+  return judgeShape(link, message) ?? (copied ? undefined : judgeConnection(link, message));
 }
 
 /** The last failure names the kind, but nothing happened only if each of them shows it. */

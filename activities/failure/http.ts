@@ -63,6 +63,7 @@ const KEY_MISMATCH = /different|mismatch/i;
 /** GitHub asks for a minute when a secondary limit names no wait. */
 const SECONDARY_LIMIT_WAIT_MS = 60_000;
 
+const KEY_IN_USE_FIX = 'An earlier request with this key is still running. Wait, then repeat it unchanged.';
 const FIX_BY_STATUS: Readonly<Record<number, string>> = {
   402: 'The payment was refused. Use another means of payment, or tell the user.',
   404: 'Check the identifiers in the input: the receiver has no such thing.',
@@ -82,7 +83,7 @@ export function judgeReply(reply: Reply, error: unknown): Verdict {
   const { status, headers, body } = reply;
   const said = { text: textOf(body, error), codes: codesOf(body, error) };
   const kind = kindOf(reply, said);
-  const keyInUse = status === 409 && kind === 'server_error';
+  const keyInUse = isKeyInUse(status, said);
   const heading = `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   const label = said.codes.find((code) => !said.text.includes(code));
   return {
@@ -91,7 +92,7 @@ export function judgeReply(reply: Reply, error: unknown): Verdict {
       code: `HTTP_${status}`,
       httpStatus: status,
       message: `${heading}${label ? ` (${label})` : ''}${said.text && `: ${said.text}`}`,
-      suggestedFix: fixFor(status, kind),
+      suggestedFix: keyInUse ? KEY_IN_USE_FIX : fixFor(status, kind),
     },
     // A redirect is how many servers answer a write that they have carried out.
     nothingHappened: status >= 400 && status < 500 && kind !== 'timeout' && !keyInUse,
@@ -116,24 +117,28 @@ function kindOf({ status, headers }: Reply, { text, codes }: Said): FailureKind 
   }
   if (status === 401 || status === 407 || codes.some((code) => AUTH_CODE.test(code))) return 'auth';
   if (status === 408 || status === 499 || codes.some((code) => TIMEOUT_CODE.test(code))) return 'timeout';
-  if (status === 409) {
-    const words = `${codes.join(' ')} ${text}`;
-    if (KEY_IN_USE.test(words) && !KEY_MISMATCH.test(words)) return 'server_error';
-  }
-  return status === 425 ? 'server_error' : 'rejected';
+  return status === 425 || isKeyInUse(status, { text, codes }) ? 'server_error' : 'rejected';
+}
+
+/** Whether an earlier request with the same key is still running, and so may yet take effect. */
+function isKeyInUse(status: number, { text, codes }: Said): boolean {
+  if (codes.includes('idempotency_key_in_use') || codes.includes('TransactionInProgressException')) return true;
+  const words = `${codes.join(' ')} ${text}`;
+  return status === 409 && KEY_IN_USE.test(words) && !KEY_MISMATCH.test(words);
 }
 
 function fixFor(status: number, kind: FailureKind): string | undefined {
   if (status < 400) return 'The receiver answered with a redirect. Check the address that the tool calls.';
-  if (status === 409 && kind === 'server_error') {
-    return 'An earlier request with this key is still running. Wait, then repeat it unchanged.';
-  }
   return kind === 'rejected' ? FIX_BY_STATUS[status] : undefined;
 }
 
 /** The body's message with any details, which tell a model which field to mend. */
 function textOf(body: unknown, error: unknown): string {
-  if (!body) return textAt(error, 'message') ?? '';
+  if (!body) {
+    const message = textAt(error, 'message') ?? '';
+    // AWS's complaint about parsing a proxy's page says nothing about the failure.
+    return message.includes('Deserialization error') ? '' : message;
+  }
   if (!isObject(body)) return String(body).trim();
   const inner = isObject(at(body, 'error')) ? at(body, 'error') : body;
   const message = textAt(inner, 'message', 'error_description', 'detail', 'title', 'error');
@@ -154,9 +159,9 @@ const BODY_CODES = [
 
 function codesOf(body: unknown, error: unknown): string[] {
   // Stripe and AWS parse the body into the error and keep no copy.
-  const own = at(error, '$metadata') ? ['name'] : at(error, 'rawType') ? ['code', 'rawType'] : [];
+  const own = at(error, '$metadata') ? ['name'] : at(error, 'raw') ? ['code', 'rawType'] : [];
   const codes = [...BODY_CODES.map((path) => textAt(body, path)), ...own.map((path) => textAt(error, path))];
-  return codes.filter((code): code is string => code !== undefined && code !== 'error' && /^[\w.-]{1,64}$/.test(code));
+  return codes.filter((code): code is string => /^(?!error$|unknown$)[\w.-]{1,64}$/i.test(code ?? ''));
 }
 
 /** Google's APIs put their wait hint in the body, as a `RetryInfo`. */

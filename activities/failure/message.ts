@@ -5,18 +5,22 @@ import { attempt, isError, isObject, textAt } from './thrown.js';
 
 const MAX_MESSAGE = 1000;
 const MAX_READ = 65_536;
+const MAX_FIELDS = 20_000;
 
 const PAGE = /<(?:!doctype html|html|head|body)[\s>]/i;
 const TITLE = /<(?:title|h1)[^<>]{0,200}>([^<]{1,200})</i;
 /** A frame of JavaScript, Java or .NET, on a line of its own or inside a JSON string. */
 const FRAME = /(?:\n|\\n)(?:[ \t]|\\t){1,16}at [^\n"]{0,1000}/g;
+const LOCATION = /:\d+:\d+|:\d+\)|:line \d|<anonymous>|\((?:native|index \d+|Native Method|Unknown Source)\)/;
 const PYTHON_FRAMES = /Traceback \(most recent call last\):(?:\r?\n[ \t][^\n]{0,1000}){0,500}\r?\n?/g;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is removed, with halves of surrogate pairs.
 const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\p{Cs}]/gu;
 
 /** Without stack frames, markup, control characters or credentials, and at most `limit` characters and an ellipsis. */
 export function presentable(text: string, secrets: readonly string[], limit: number = MAX_MESSAGE): string {
-  const plain = withoutPage(text.slice(0, MAX_READ)).replace(PYTHON_FRAMES, '').replace(FRAME, '');
+  const plain = withoutPage(text.slice(0, MAX_READ))
+    .replace(PYTHON_FRAMES, '')
+    .replace(FRAME, (line) => (LOCATION.test(line) ? '' : line));
   return redactHead(stripVTControlCharacters(plain).replace(UNPRINTABLE, '').trim(), secrets, limit);
 }
 
@@ -31,9 +35,14 @@ function withoutPage(text: string): string {
 
 const TRACE_FIELD = /^(?:stack|stack_?trace|trace|traceback|backtrace)$/i;
 
-/** Compact JSON without stack traces, or `undefined` if the value has no JSON form. */
+/** Compact JSON without stack traces, or `undefined` if the value has no JSON form or is vast. */
 export function toJson(value: unknown): string | undefined {
-  return attempt(() => JSON.stringify(value, (key, field) => (TRACE_FIELD.test(key) ? undefined : field)));
+  let fields = 0;
+  const keep = (key: string, field: unknown): unknown => {
+    if (++fields > MAX_FIELDS) throw new RangeError('Too many fields.');
+    return TRACE_FIELD.test(key) ? undefined : field;
+  };
+  return attempt(() => JSON.stringify(value, keep));
 }
 
 /** What a chain of causes says, outermost first, without repeats. */

@@ -17,6 +17,11 @@ const BEFORE_SENDING: readonly unknown[] = ['lookup', 'connect', 'secureConnect'
 
 /** Judges by the code of a system error, or of undici's. */
 export function judgeConnection(error: unknown, message: string): Verdict | undefined {
+  // Only when fetch says so: a tool's own `new URL()` throws the same code, perhaps after its write.
+  if (textAt(error, 'message')?.startsWith('Failed to parse URL') && at(error, 'cause.code') === 'ERR_INVALID_URL') {
+    const suggestedFix = 'Correct the URL that the tool builds.';
+    return { failure: { kind: 'crash', code: 'ERR_INVALID_URL', message, suggestedFix }, nothingHappened: true };
+  }
   const code = textAt(error, 'code');
   if (code === undefined) return undefined;
   const verdict = (kind: FailureKind, nothingHappened: boolean, suggestedFix?: string): Verdict => ({
@@ -24,7 +29,6 @@ export function judgeConnection(error: unknown, message: string): Verdict | unde
     nothingHappened,
   });
   const connecting = at(error, 'syscall') === 'connect' || BEFORE_SENDING.includes(at(error, 'event'));
-  if (code === 'ERR_INVALID_URL') return verdict('crash', true, 'Correct the URL that the tool builds.');
   if (HANDSHAKE.test(code)) return verdict('network', true, "Check the receiver's TLS certificate and port.");
   if (NOT_CONNECTED.test(code)) return verdict('network', true, 'Check the address, and that the service is up.');
   if (CONNECT_TIMEOUT.test(code)) return verdict('timeout', true);

@@ -25,7 +25,9 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w+/=\s\\]*(?:-----
 const USERINFO = /(?<=:\/\/)[^\s/?#"<>]{1,2048}@/g;
 const WEBHOOK_PATH = /(hooks\.slack\.com\/services\/|discord\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]+/g;
 const PARAMETER = new RegExp(`([?&](?:${SECRET_PARAMETER})=)[^\\s&#"'<>\\\\]+`, 'gi');
-const SCHEME = /\b((?:Bearer|Basic)(?: {1,4}|%20))([\w.~+/=%-]*[\w=])/gi;
+const BEARER =
+  /\b(Bearer(?: {1,4}|%20))(?!(?:tokens?|auth[a-z]*|scheme|header|prefix|realm|error|is|of|or|and)\b(?![-\d]))[\w.~+/=%-]*[\w=]/gi;
+const BASIC = /\b(Basic {1,4})([a-z0-9+/]{8,}={0,2})/gi;
 const HEADER_LINE = /((?:authorization|cookie): {0,4})(?![ "'[])[^\r\n"'\\]+/gi;
 const PAIR = new RegExp(
   `((?:${SECRET_NAME})(?:\\\\{0,3}["'])? {0,4}(?:=>|[:=]) {0,4}(?:\\[ ?(?=["'\\\\]))?)` +
@@ -36,7 +38,6 @@ const PAIR = new RegExp(
 /** How a sentence about a credential begins, as in "password: must be longer". */
 const PROSE =
   /^(?:must|should|is|was|has|not|no|cannot|can|too|required|missing|invalid|expired|expected|field|null|undefined|true|false)\b\.?(?: |$)/i;
-const WORD = /^(?:[A-Z]?[a-z]{1,15}(?:-[a-z]{1,15})?|realm=)$/;
 
 /** Masks the credentials in `text`: known shapes, values under secret names, and those in the environment. */
 export function redact(text: string): string {
@@ -56,12 +57,18 @@ export function redactWith(text: string, secrets: readonly string[]): string {
     .replace(WEBHOOK_PATH, `$1${MASK}`)
     .replace(PARAMETER, `$1${MASK}`)
     .replace(HEADER_LINE, (line, name: string) => (PROSE.test(line.slice(name.length)) ? line : name + MASK))
-    .replace(SCHEME, (whole, scheme: string, token: string) => (WORD.test(token) ? whole : scheme + MASK))
+    .replace(BEARER, `$1${MASK}`)
+    .replace(BASIC, (whole, scheme: string, token: string) => (isUserAndPassword(token) ? scheme + MASK : whole))
     .replace(PAIR, (whole, name: string, value: string) => {
       const quote = /^\\?["']/.exec(value)?.[0] ?? '';
       const isProse = !name.trimEnd().endsWith('=') && PROSE.test(value.slice(quote.length));
       return isProse ? whole : name + quote + MASK + quote;
     });
+}
+
+/** Tells Basic credentials from the next word of a sentence. */
+function isUserAndPassword(base64: string): boolean {
+  return /^[^\p{Cc}\ufffd:]*:/u.test(Buffer.from(base64, 'base64').toString());
 }
 
 function spellingsOf(secret: string): string[] {
@@ -73,9 +80,9 @@ export function redactHead(text: string, secrets: readonly string[], limit: numb
   const window = limit + 16_384;
   const masked = redactWith(text.slice(0, window), secrets);
   if (text.length <= window && masked.length <= limit) return masked;
-  // Masking may shrink the text until the window's own cut edge comes into view.
-  const end = text.length <= window ? limit : Math.min(limit, Math.max(0, masked.length - 256));
-  return `${masked.slice(0, end).replace(/[\ud800-\udbff]$/, '')}…`;
+  // Masking may shrink the text until the word that the window cut in two comes into view.
+  const whole = text.length <= window ? masked : masked.slice(0, -256) + masked.slice(-256).replace(/[^\s\]]*$/, '');
+  return `${whole.slice(0, limit).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
 const LOGGED_FIELDS = ['code', 'type', 'syscall', 'status', 'statusCode', 'requestId', 'url', 'config.url'];

@@ -6,7 +6,7 @@ import { checkFolder, checkKey, isFolder } from './store-keys.js';
 export interface S3StoreOptions {
   /** It must exist. */
   bucket: string;
-  /** A path inside the bucket that is the store's alone. Default: the whole bucket. */
+  /** A path inside the bucket that is the store's alone. Default `'belayer'`. */
   prefix?: string;
   /** Your own `S3Client`, in place of the next three options. Default: one with AWS's usual search for credentials. */
   client?: { send(command: never, options?: never): unknown };
@@ -32,7 +32,7 @@ const PARALLEL_DELETES = 16;
 export function s3Store(options: S3StoreOptions): BlobStore {
   checkOptions(options);
   const Bucket = options.bucket;
-  const prefix = `${options.prefix ?? ''}/`.replace(/\/+/g, '/').replace(/^\//, '');
+  const prefix = `${options.prefix ?? 'belayer'}/`.replace(/\/+/g, '/').replace(/^\//, '');
   const { timeout = '60s' } = options;
   const timeoutMs = Math.min(toMs(timeout, 's3Store: timeout'), 2 ** 31 - 1);
   let connecting: Promise<Connection> | undefined;
