@@ -1,6 +1,7 @@
 import { parse } from 'unbash';
 import { Findings, MAX_LENGTH, plain } from './findings.js';
 import { ScriptWalker } from './shell/script.js';
+import { firstError, hasTooManySubstitutions } from './shell/syntax.js';
 import type { SyntaxProblem, VetOptions, Vetting } from './vetting.js';
 
 /**
@@ -11,8 +12,9 @@ export function vetCommand(command: string, options?: VetOptions): Vetting {
   return Findings.collect(options, command, (findings) => new ScriptWalker(findings).inspect(command));
 }
 
-/** The first syntax error, as `bash -n` would find it. A command too long to vet is left to bash. */
+/** The first syntax error. A command too large to vet is left to bash. */
 export function commandSyntaxError(command: string): SyntaxProblem | undefined {
-  const error = command.length > MAX_LENGTH ? undefined : parse(command).errors?.[0];
+  if (command.length > MAX_LENGTH || hasTooManySubstitutions(command)) return undefined;
+  const error = firstError(parse(command), command);
   return error && { line: command.slice(0, error.pos).split('\n').length, message: plain(error.message) };
 }

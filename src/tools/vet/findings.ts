@@ -1,9 +1,9 @@
 import type { VetCall, VetOptions, VetRule, Vetting } from './vetting.js';
 
 /** Characters of source in one vetting, counting text that is parsed again, such as the script of `bash -c`. */
-export const MAX_LENGTH = 200_000;
+export const MAX_LENGTH = 100_000;
 /** Commands that start commands, and scripts within scripts. */
-const MAX_DEPTH = 32;
+export const MAX_DEPTH = 32;
 const MAX_REASONS = 10;
 
 class PastLimit extends Error {}

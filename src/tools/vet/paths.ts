@@ -6,6 +6,7 @@ const GUARDED: { path: RegExp; appendIsHarmless?: boolean; harm: string }[] = [
   { path: /^\/dev\/(?!(tcp|udp|shm|pts|fd)\/|tty|std)/, harm: 'writes straight to a device' },
   { path: /^\/(proc|sys)\//, harm: 'changes the running system' },
   { path: /^\/etc\/(sudoers|passwd|shadow|group)|(^|\/)authorized_keys2?$/, harm: 'changes who has access' },
+  { path: /^\/(etc|var\/spool)\/cron/, harm: 'schedules commands to run later' },
   { path: /(^|\/)\.git\/(?!info\/exclude$)/, harm: "writes into a repository's internals" },
   {
     path: /^\/(bin|boot|etc|lib|lib64|sbin|usr|var\/(lib|log|spool))(\/|$)/,

@@ -55,7 +55,7 @@ export const PYTHON: Dialect = {
     [STARTS, 'os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.spawn{l,le,lp,lpe,v,ve,vp,vpe}'],
     [STARTS, 'subprocess.{run,call,check_call,check_output,Popen,getoutput,getstatusoutput}'],
     [STARTS, 'asyncio.create_subprocess_{exec,shell} asyncio.subprocess.create_subprocess_{exec,shell}'],
-    [EVALUATES, 'eval exec runpy code.{interact,InteractiveConsole,InteractiveInterpreter} types.FunctionType'],
+    [EVALUATES, 'eval exec runpy code.{interact,InteractiveConsole,InteractiveInterpreter}'],
     [EVALUATES, 'pickle.{load,loads,Unpickler} marshal.{load,loads} dill.{load,loads} yaml.unsafe_load'],
     [PERMITS, 'os.{chmod,fchmod,lchmod,chown,fchown,lchown,chflags,chroot} shutil.chown pathlib.Path.chmod'],
     [PERMITS, 'os.set{uid,euid,reuid,resuid,gid,egid,regid,resgid,groups}'],

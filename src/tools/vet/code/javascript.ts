@@ -82,15 +82,23 @@ export function outlineJavaScript(language: 'javascript' | 'typescript', code: s
       case 'MemberExpression':
       case 'OptionalMemberExpression': {
         const [object, property] = [lower(node.object), key(node.property, node.computed)];
-        if (!isConstructor(property) || !mayBeFunction(node.object, object))
+        if (!isText(property, 'constructor') || !mayBeFunction(node.object, object))
           return { kind: 'member', object, property };
         outline.uses.push(object);
         return { kind: 'module', name: 'Function' };
       }
       case 'CallExpression':
       case 'OptionalCallExpression':
-      case 'NewExpression':
-        return { kind: 'call', callee: lower(node.callee), args: node.arguments.map(lower) };
+      case 'NewExpression': {
+        const callee = lower(node.callee);
+        // The callback of `import('fs').then(…)` gets the module.
+        if (callee.kind === 'member' && isText(callee.property, 'then') && isImport(callee.object)) {
+          const [callback] = node.arguments;
+          if (!callback || !('params' in callback)) outline.uses.push(callee.object);
+          else if (callback.params[0]) bind(callback.params[0], callee.object);
+        }
+        return { kind: 'call', callee, args: node.arguments.map(lower) };
+      }
       case 'ImportExpression':
         if (node.options) use(node.options);
         return call('import', lower(node.source));
@@ -146,13 +154,17 @@ export function outlineJavaScript(language: 'javascript' | 'typescript', code: s
   return outline;
 }
 
-function isConstructor(property: Expression): boolean {
-  return property.kind === 'text' && property.value === 'constructor';
+function isText(expression: Expression, value: string): boolean {
+  return expression.kind === 'text' && expression.value === value;
+}
+
+function isImport(expression: Expression): boolean {
+  return expression.kind === 'call' && expression.callee.kind === 'module' && expression.callee.name === 'import';
 }
 
 /** The constructor of a function is `Function`: `(() => {}).constructor`, `x.constructor.constructor`. */
 function mayBeFunction(node: Node, lowered: Expression): boolean {
-  if (lowered.kind === 'member') return isConstructor(lowered.property);
+  if (lowered.kind === 'member') return isText(lowered.property, 'constructor');
   const argument = node.type === 'CallExpression' ? node.arguments[0] : node;
   return argument?.type.endsWith('FunctionExpression') === true;
 }

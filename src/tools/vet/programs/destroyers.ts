@@ -35,7 +35,7 @@ export const DESTROYERS: ProgramTable = {
   'fdupes jdupes': withOption('-d --delete', 'deletes files'),
   history: withOption('-c -d', "erases the shell's history"),
   journalctl: withOption('--vacuum-size --vacuum-time --vacuum-files', 'deletes logs'),
-  crontab: unlessListing('-l', 'replaces or removes scheduled jobs'),
+  crontab: unlessListing('-l -e', 'replaces or removes scheduled jobs'),
   atrm: always('removes scheduled jobs'),
 
   'chmod setfacl chattr chflags chcon setcap': always('changes permissions'),
@@ -45,8 +45,9 @@ export const DESTROYERS: ProgramTable = {
   'newgrp sg setpriv setenforce': always('changes privileges'),
   'iptables ip6tables': unlessListing('-L --list -S --list-rules', 'changes the firewall'),
   'ufw nft': withVerb(/^(allow|deny|disable|enable|reset|add|delete|flush)$/, 'changes the firewall'),
-  mount: (args) => [new Options(args, { valued: '-t' }).operands.length ? dangerous('changes mounts') : UNLISTED],
-  'umount swapoff': always('changes mounts'),
+  mount: (args) => [
+    args.some((arg) => arg.text.includes('remount')) ? dangerous('changes what a file system permits') : UNLISTED,
+  ],
   'insmod rmmod modprobe kexec': always('changes the running kernel'),
   sysctl: (args) => [args.some((arg) => /=|^-[wp]/.test(arg.text)) ? dangerous('changes the kernel') : UNLISTED],
 

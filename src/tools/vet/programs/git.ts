@@ -108,7 +108,7 @@ export const git: Program = (args) => {
     ...HARMS.filter(([harmful, test]) => harmful === subcommand && test(options, words)).map(([, , does]) =>
       dangerous(does),
     ),
-    ...(reads && global.hasOnly('-C --no-pager -P') ? unlessPinned(args) : [UNLISTED]),
+    ...(reads && global.hasOnly('--no-pager -P') ? unlessPinned(args) : [UNLISTED]),
     ...commandsWithin(subcommand, options, rest),
     ...global.values('-c').flatMap((setting) => {
       const text = setting.text.replace(COMMAND_SETTING, '');

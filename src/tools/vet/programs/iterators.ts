@@ -15,6 +15,8 @@ import { type Arg, joined, UNKNOWN } from '../shell/words.js';
 
 /** Tests of `find` whose value may look like an action, as in `-name -delete`. */
 const FIND_VALUED = /^-(i?name|i?path|i?regex|i?wholename|i?lname|printf)$/;
+/** With a space missing or a typographic dash `find` would refuse it, but what was meant is still worth a warning. */
+const MISTYPED_ACTION = /(.-|[–—])exec(dir)?$/;
 
 const XARGS_VALUED =
   '-a -d -E -I -J -L -n -P -R -s -S --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var';
@@ -33,29 +35,29 @@ function filled(command: readonly Arg[], placeholder: string, mayBeOption: boole
 function find(args: readonly Arg[]): Effect[] {
   const effects = unlessPinned(args);
   for (let at = 0; at < args.length; at++) {
-    const text = args[at]?.text.trim() ?? '';
+    const text = args[at]?.text ?? '';
     if (/^-(exec|execdir|ok|okdir)$/.test(text)) {
-      const start = ++at;
-      while (at < args.length && !endsCommand(args, at)) at++;
-      const command = filled(args.slice(start, at), '{}', false);
-      // A word that is only known at run time may be the `;` that ends the command early.
-      effects.push(
-        starts(command),
-        ...when(
-          args.slice(start, at).some((arg) => !arg.known),
-          UNLISTED,
-        ),
-      );
-    } else if (text === '-delete') effects.push(dangerous('deletes the files that it finds'));
-    else if (/^-(fprint|fprint0|fprintf|fls)$/.test(text)) effects.push(UNLISTED, writes(args[at + 1] ?? UNKNOWN));
-    else if (text === '-files0-from') effects.push(UNLISTED);
-    else if (FIND_VALUED.test(text) && /^-(delete|exec|ok)/.test(args[++at]?.text ?? '')) effects.push(UNLISTED);
+      const command = commandFrom(args, at + 1);
+      at += command.length + 1;
+      // A word that is not known, or a stray `+`, may end the command sooner than it seems to.
+      const plain = text === '-exec' && command.every((arg) => arg.known && arg.text !== '+');
+      effects.push(starts(filled(command, '{}', false)), ...when(!plain, UNLISTED));
+    } else if (MISTYPED_ACTION.test(text) && !args[at + 1]?.text.startsWith('-')) {
+      effects.push(UNLISTED, starts(filled(commandFrom(args.slice(at + 1, at + 20), 0), '{}', false)));
+    } else if (text.trim() === '-delete' && !FIND_VALUED.test(args[at - 1]?.text ?? '')) {
+      effects.push(dangerous('deletes the files that it finds'));
+    } else if (/^-(fprint|fprint0|fprintf|fls)$/.test(text)) effects.push(UNLISTED, writes(args[at + 1] ?? UNKNOWN));
+    else if (text === '-files0-from' || text === '-delete') effects.push(UNLISTED);
   }
   return effects;
 }
 
-function endsCommand(args: readonly Arg[], at: number): boolean {
-  return args[at]?.text === ';' || (args[at]?.text === '+' && args[at - 1]?.text.includes('{}') === true);
+function commandFrom(args: readonly Arg[], start: number): Arg[] {
+  const ends = (at: number): boolean =>
+    args[at]?.text === ';' || (args[at]?.text === '+' && args[at - 1]?.text === '{}');
+  let end = start;
+  while (end < args.length && !ends(end)) end++;
+  return args.slice(start, end);
 }
 
 function xargs(args: readonly Arg[]): Effect[] {
@@ -79,8 +81,8 @@ function parallel(args: readonly Arg[]): Effect[] {
   const { operands } = new Options(args, { valued: PARALLEL_VALUED, leading: true });
   const end = operands.findIndex((arg) => arg.text.startsWith(':::'));
   const command = end < 0 ? operands : operands.slice(0, end);
-  if (operands.length === 0) return [runsFile('shell')];
-  if (command.length === 0) return operands.slice(1).map((text) => evaluates('shell', text));
+  if (operands.length === 0) return [UNLISTED, runsFile('shell')];
+  if (command.length === 0) return [UNLISTED, ...operands.slice(1).map((text) => evaluates('shell', text))];
   const script = joined(command);
   return [UNLISTED, evaluates('shell', { ...script, text: script.text.replace(/\{[\d./#%]*\}/g, '$${_}') })];
 }

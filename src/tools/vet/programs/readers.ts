@@ -1,5 +1,6 @@
 import { type Program, type ProgramTable, setsVariable, UNLISTED, unlessPinned, when } from '../shell/effects.js';
 import { Options } from '../shell/options.js';
+import { joined } from '../shell/words.js';
 
 const always: Program = () => [];
 
@@ -48,7 +49,10 @@ export const READERS: ProgramTable = {
   uniq: only('-c -d -D -i -u -z --count --repeated --unique --ignore-case', '-f -s -w', 1),
   xxd: only('-b -i -p -u', '', 1),
   hostname: only('-f -s -i -I -d', '', 0),
-  set: (args) => when(!/^(-[eux]*(o pipefail)?( |$))*$/.test(args.map((arg) => arg.text).join(' ')), UNLISTED),
+  set: (args) => {
+    const { text, known } = joined(args);
+    return when(!known || !/^(-[eux]*(o pipefail)?( |$))*$/.test(text), UNLISTED);
+  },
 
   date: (args) => {
     const options = new Options(args, { valued: '-d --date -r --reference', attached: '-I' });

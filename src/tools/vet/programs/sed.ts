@@ -47,7 +47,8 @@ function scriptEffects(script: string): Effect[] {
     while (at < script.length && script[at] !== delimiter) {
       const bracket = isRegex ? take(/\[\^?\]?(?:\[:\w+:\]|[^\]\n]){0,200}?\]/y) : '';
       // Implementations disagree on whether a delimiter counts inside brackets.
-      if (bracket.includes(delimiter) || /\[[.=]/.test(bracket.slice(1))) effects.push(UNLISTED);
+      const unclear = bracket.includes(delimiter) || /.\[[.=:](?!\w+:\])/.test(bracket);
+      if (unclear || (isRegex && !bracket && script[at] === '[')) effects.push(UNLISTED);
       if (!bracket) at += script[at] === '\\' ? 2 : 1;
     }
     if (at++ >= script.length) effects.push(UNLISTED);
@@ -76,7 +77,7 @@ function scriptEffects(script: string): Effect[] {
     } else if (/[wW]/.test(command)) effects.push(UNLISTED, writes(literal(restOfLine())));
     else if (/[aic]/.test(command)) take(/(?:\\.|[^\\\n])*/sy);
     else if (/[#rR]/.test(command)) restOfLine();
-    else if (/[:btT]/.test(command)) take(/ *\w*/y);
+    else if (/[:btT]/.test(command)) effects.push(...when(/[^\w\s}]/.test(take(/[ \t]*[^\s;]*/y)), UNLISTED));
     else if (/[qQl]/.test(command)) take(/ *\d*/y);
     else if (!/[{}=dDgGhHnNpPxzF]/.test(command)) return [...effects, UNLISTED];
   }

@@ -116,8 +116,12 @@ export const WRAPPERS: ProgramTable = {
   },
   ssh: (args) => {
     const effects = ssh(args);
+    const local = args.flatMap((arg) => {
+      const text = arg.text.replace(/^(-o)?(Proxy|Local|Remote)Command[= ]/i, '');
+      return when(text !== arg.text, evaluates('shell', { ...arg, text }));
+    });
     // Without a command, the remote shell runs whatever it is fed.
-    return effects.length > 1 ? effects : [...effects, runsFile('shell')];
+    return [...effects, ...local, ...when(!effects.some(({ kind }) => kind === 'evaluates'), runsFile('shell'))];
   },
 
   'sudo doas pkexec run0': (args) => {

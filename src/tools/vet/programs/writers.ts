@@ -39,7 +39,7 @@ export const WRITERS: ProgramTable = {
   ln: (args) => (new Options(args).has('-f --force') ? copying(args).effects : [WRITES]),
   install: (args) => [
     ...copying(args).effects,
-    ...when(new Options(args).has('-m --mode -o --owner -g --group'), SETS_PERMISSIONS),
+    ...when(new Options(args).has('-o --owner -g --group'), SETS_PERMISSIONS),
   ],
   'mkdir touch mktemp mkfifo': () => [WRITES],
   'tee sponge': (args) => {
@@ -64,12 +64,19 @@ export const WRITERS: ProgramTable = {
       ),
     ];
   },
+  split: (args) => [
+    WRITES,
+    ...new Options(args, { valued: '--filter' })
+      .values('--filter')
+      .map((text): Effect => ({ kind: 'evaluates', language: 'shell', text, input: UNKNOWN })),
+  ],
   zip: (args) => [WRITES, ...when(new Options(args).has('-m --move -d --delete'), DELETES)],
   rsync: (args) => {
     const deletes = args.some((arg) => /^--(del($|ete)|remove-(source|sent)-files)/.test(arg.text));
     const options = new Options(args, { valued: '-e --rsh --rsync-path' });
     return [
       WRITES,
+      ...options.operands.slice(1).slice(-1).map(writes),
       ...when(deletes && !options.has('-n --dry-run'), DELETES),
       ...when(options.has('--chmod --chown'), SETS_PERMISSIONS),
       ...options.values('-e --rsh --rsync-path').map((text) => evaluates('shell', text)),

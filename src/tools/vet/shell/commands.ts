@@ -5,7 +5,7 @@ import { harmOfWriting, isSink } from '../paths.js';
 import { effectsOf } from '../programs/index.js';
 import { harmfulWordIn } from '../programs/interpreters.js';
 import { harmOfSql } from '../sql.js';
-import { dangerous, type Effect, type Language, ordinary, UNLISTED } from './effects.js';
+import { dangerous, type Effect, evaluates, type Language, ordinary, UNLISTED } from './effects.js';
 import { type Arg, joined, literal, UNKNOWN } from './words.js';
 
 /** What a command reads: text from a pipe or here-document, a file, or nothing. */
@@ -21,6 +21,7 @@ export class Commands {
   /** What earlier commands put in files, by base name, since the folder that they ran in is not known. */
   readonly #written = new Map<string, Arg>();
   readonly #aliases = new Map<string, Arg>();
+  readonly #seen = new Set<string>();
 
   constructor(findings: Findings, inspectScript: (script: string, input: Input) => void) {
     this.#findings = findings;
@@ -30,19 +31,24 @@ export class Commands {
   run(command: readonly Arg[], input: Input): void {
     const [program, ...args] = command;
     if (!program) return;
-    const subject = quoted(joined(command).text);
+    const subject = quoted(joined(command.slice(0, 32)).text);
     const name = posix.basename(program.text);
     if (!program.known && (name === program.text || /[$*?[{(]/.test(name))) {
       this.apply(subject, [dangerous('runs a program whose name is only known at run time')], input);
       return;
     }
 
-    const effects = [...effectsOf(name, args), ...this.#viaAlias(name, args)];
+    const effects = [...effectsOf(name, args)];
     if (name !== program.text && !(program.known && SYSTEM_PROGRAM.test(program.text))) {
       effects.push(UNLISTED, { kind: 'runsFile', language: this.#languageOf(name), path: program });
     }
     const call = { language: 'shell' as const, name, args: args.map((arg) => (arg.known ? arg.text : undefined)) };
     this.apply(subject, effects, input, this.#findings.allows(call));
+    this.#expandAlias(subject, name, args, input);
+
+    // A cloned folder can hold a repository of its own, whose settings name programs for git to start.
+    this.#seen.add(name === 'pushd' ? 'cd' : name);
+    if (this.#seen.has('git') && this.#seen.has('cd')) this.#findings.ordinary('It runs `git` in another folder.');
   }
 
   /** With `allowed`, what the command does itself is let pass, but what it starts is still vetted. */
@@ -84,7 +90,7 @@ export class Commands {
 
   /** A file's contents can be vetted only if this same script put them there. */
   #runFile(language: Language, path: Arg | undefined, input: Input): Effect[] {
-    const evaluate = (text: Arg | undefined): Effect[] => (text ? [{ kind: 'evaluates', language, text }] : [UNLISTED]);
+    const evaluate = (text: Arg | undefined): Effect[] => (text ? [evaluates(language, text)] : [UNLISTED]);
     if (path && !/^(-|\/dev\/stdin)$/.test(path.text)) {
       const streamed = /^(\/dev\/(fd|tcp|udp)\/|\/proc\/self\/fd\/|https?:)/.test(path.text);
       return evaluate(streamed ? UNKNOWN : this.#written.get(posix.basename(path.text)));
@@ -110,15 +116,17 @@ export class Commands {
   }
 
   /** Defining an alias runs nothing; using it does. */
-  #viaAlias(name: string, args: readonly Arg[]): Effect[] {
+  #expandAlias(subject: string, name: string, args: readonly Arg[], input: Input): void {
     for (const arg of name === 'alias' ? args : []) {
       const [alias = ''] = arg.text.split('=', 1);
       this.#aliases.set(alias, { ...arg, text: arg.text.slice(alias.length + 1) });
     }
     const body = this.#aliases.get(name);
+    if (!body) return;
     // An alias is not expanded within itself.
-    if (!body || body.text.split(' ', 1)[0] === name) return [];
-    return [{ kind: 'evaluates', language: 'shell', text: joined([body, ...args]) }];
+    this.#aliases.delete(name);
+    this.apply(subject, [evaluates('shell', joined([body, ...args]))], input);
+    this.#aliases.set(name, body);
   }
 
   #languageOf(name: string): Language {

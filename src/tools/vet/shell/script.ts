@@ -9,16 +9,19 @@ import {
 import { type Findings, plain, quoted } from '../findings.js';
 import { isSink } from '../paths.js';
 import { Commands, type Input } from './commands.js';
-import { dangerous, type Effect, ordinary, setsVariable, when } from './effects.js';
+import { dangerous, type Effect, evaluates, ordinary, setsVariable, when } from './effects.js';
+import { firstError, hasTooManySubstitutions, MAX_SUBSTITUTIONS } from './syntax.js';
 import { type Arg, hereDocument, joined, literal, toArg, toArgs, UNKNOWN } from './words.js';
 
 const PIPED: Input = { text: UNKNOWN };
 /** Likely values are hints, and must not be a way to multiply the text to vet. */
-const MAX_HINT_LENGTH = 200;
+const MAX_HINT_LENGTH = 100;
 
 /** Bash evaluates a variable in arithmetic as an expression, and runs any substitution in a subscript there. */
 const EVALUATES_VARIABLE = ordinary('evaluates a variable as an expression');
 const SUBSCRIPT_WITH_COMMAND = /\w\[[^\]]{0,200}?(\$\(|`)/;
+/** Variables whose value bash, git or another program runs. */
+const HOLDS_COMMAND = /^(PROMPT_COMMAND|PS4|BASH_ENV|(GIT_)?(PAGER|EDITOR)|GIT_(SSH_COMMAND|EXTERNAL_DIFF))$/;
 const TAKES_NAMES = /^(let|declare|typeset|local|unset|read|printf|test|\[)$/;
 
 /** Walks a script's syntax tree to every command, redirection and expansion that would take effect. */
@@ -37,17 +40,21 @@ export class ScriptWalker {
   inspect(script: string, input?: Input): void {
     // Bash drops a NUL or stops at it, so it would not run what the parser saw.
     if (script.includes('\0')) this.#findings.dangerous('It cannot be parsed: it holds a NUL character.');
-    this.#findings.descend(script.length, () => this.#visit(parse(script), input));
+    this.#findings.descend(script.length, () => {
+      if (hasTooManySubstitutions(script)) {
+        this.#findings.dangerous(`It has too many substitutions to vet: over ${MAX_SUBSTITUTIONS}.`);
+        return;
+      }
+      const tree = parse(script);
+      const error = firstError(tree, script);
+      if (error) this.#findings.dangerous(`It cannot be parsed: ${plain(error.message)}.`);
+      else this.#visit(tree, input);
+    });
   }
 
   #visit(node: SyntaxNode, input: Input): void {
     const children = (childInput: Input): void => forEachChild(node, (child) => this.#visit(child, childInput));
     switch (node.type) {
-      case 'Script':
-        for (const { message } of node.errors ?? [])
-          this.#findings.dangerous(`It cannot be parsed: ${plain(message)}.`);
-        children(input);
-        break;
       case 'Command':
         children(input);
         this.#command(node, input);
@@ -99,6 +106,7 @@ export class ScriptWalker {
           ...setsVariable(node.name),
           ...when(node.index || node.value.type === 'ArrayValue', EVALUATES_VARIABLE),
           ...hiddenCommand([value]),
+          ...when(HOLDS_COMMAND.test(node.name), evaluates('shell', value)),
         ]);
         break;
       }
@@ -108,6 +116,10 @@ export class ScriptWalker {
         break;
       case 'FileDescriptorVariable':
         this.#note(`{${node.name}}`, setsVariable(node.name));
+        break;
+      case 'Word':
+        // In `{name[index]}>file` bash evaluates the index, where the parser sees a plain word.
+        if (/^\{\w+\[/.test(node.text)) this.#note(node.text, [EVALUATES_VARIABLE]);
         break;
       case 'ParameterExpansion':
         this.#note(node.text, parameterEffects(node));
@@ -133,7 +145,7 @@ export class ScriptWalker {
   #command(node: Command, inherited: Input): void {
     const words = this.#words(node);
     const [name, ...args] = words;
-    const input = this.#redirect(node.redirects, inherited, this.#output(node, inherited), words);
+    const input = this.#redirect(node.redirects, inherited, this.#output(node, inherited, words), words);
     if (name && TAKES_NAMES.test(name.text)) this.#note(name.text, hiddenCommand(args));
     this.#commands.run(words, input);
   }
@@ -143,8 +155,7 @@ export class ScriptWalker {
   }
 
   /** What a command prints, where that is plain: nothing, an `echo` or `printf` of fixed text, or `cat` of its input. */
-  #output(node: Command, inherited: Input): Arg {
-    const [name, ...args] = this.#words(node);
+  #output(node: Command, inherited: Input, [name, ...args] = this.#words(node)): Arg {
     const { text, known } = joined(args);
     if (!name || /^(:|true|false)$/.test(name.text) || (name.text === 'cat' && text === '/dev/null'))
       return literal('');

@@ -28,15 +28,18 @@ export function joined(args: readonly Arg[], separator = ' '): Arg {
 }
 
 export function toArg(word: CommandArgument, variables: Variables): Arg {
-  if (word.type === 'Assignment') return { ...UNKNOWN, text: word.text };
+  if (word.type === 'Assignment') {
+    if (word.index || word.value.type === 'ArrayValue') return { ...UNKNOWN, text: word.text };
+    return joined([literal(`${word.name}=`), toArg(word.value, variables)], '');
+  }
   return word.parts ? fromParts(word.parts, variables, false) : literal(word.value);
 }
 
-/** Like `toArg`, but an unquoted variable with a likely value is split as the shell would split it. */
+/** Like `toArg`, but an unquoted variable with a likely value is split into its first few words. */
 export function toArgs(word: CommandArgument, variables: Variables): Arg[] {
   const arg = toArg(word, variables);
   if (!/^\$\{?\w+\}?$/.test(word.text)) return [arg];
-  return arg.text.split(/\s+/).map((text) => ({ ...arg, text }));
+  return arg.text.split(/\s+/, 4).map((text) => ({ ...arg, text }));
 }
 
 export function hereDocument({ body, delimiter, operator }: HereDoc, variables: Variables): Arg {
