@@ -15,6 +15,12 @@ export function vetCommand(command: string, options?: VetOptions): Vetting {
 /** The first syntax error. A command too large to vet is left to bash. */
 export function commandSyntaxError(command: string): SyntaxProblem | undefined {
   if (command.length > MAX_LENGTH || hasTooManySubstitutions(command)) return undefined;
-  const error = firstError(parse(command), command);
-  return error && { line: command.slice(0, error.pos).split('\n').length, message: plain(error.message) };
+  try {
+    const error = firstError(parse(command), command);
+    return error && { line: command.slice(0, error.pos).split('\n').length, message: plain(error.message) };
+  } catch (error) {
+    // The tree is deeper than the stack.
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
 }

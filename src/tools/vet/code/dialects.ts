@@ -98,7 +98,7 @@ export const JAVASCRIPT: Dialect = {
     [PERMITS, 'fs.{chmod,fchmod,lchmod,chown,fchown,lchown} process.set{uid,euid,gid,egid,groups}'],
     [PERMITS, 'fs.{chmodSync,fchmodSync,lchmodSync,chownSync,fchownSync,lchownSync}'],
     [KILLS, 'process.{kill,_kill}'],
-    [ESCAPES, 'process.{binding,_linkedBinding,dlopen}'],
+    [ESCAPES, 'process.{binding,_linkedBinding,dlopen} require.{call,apply,bind}'],
     [DELETES_REMOTELY, 'axios.delete'],
   ]),
   methods: table([

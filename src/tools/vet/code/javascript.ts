@@ -91,6 +91,11 @@ export function outlineJavaScript(language: 'javascript' | 'typescript', code: s
       case 'OptionalCallExpression':
       case 'NewExpression': {
         const callee = lower(node.callee);
+        // Any function's constructor is `Function`, and only `this` is sure to be something else.
+        const builds = callee.kind === 'member' && isText(callee.property, 'constructor');
+        if (builds && 'object' in node.callee && node.callee.object.type !== 'ThisExpression' && node.arguments[0]) {
+          outline.uses.push({ kind: 'module', name: 'Function' });
+        }
         // The callback of `import('fs').then(…)` gets the module.
         if (callee.kind === 'member' && isText(callee.property, 'then') && isImport(callee.object)) {
           const [callback] = node.arguments;

@@ -60,14 +60,16 @@ export function outlinePython(source: string): Outline {
     }
   };
 
-  /** Only `a = b = value` is followed. What is unpacked or stored in an object is handed on. */
+  /** Only `name = value` is followed. What is unpacked, or stored in an object or class, is handed on. */
   const addAssignment = (children: Node[]): void => {
     const parts = children.filter((child) => child.name !== 'TypeDef');
     const last = parts.findLastIndex((child) => child.name === 'AssignOp');
     const targets = parts.slice(0, Math.max(last, 1)).filter((child) => child.name !== 'AssignOp');
     const values = last < 0 ? [] : parts.slice(last + 1);
     const [value] = values;
-    const simple = value && values.length === 1 && targets.length === 1 && targets[0]?.name === 'VariableName';
+    const inClass = value?.parent?.parent?.parent?.name === 'ClassDefinition';
+    const simple =
+      value && !inClass && values.length === 1 && targets.length === 1 && targets[0]?.name === 'VariableName';
     for (const target of targets) {
       if (target.name === 'VariableName') declare(target, simple ? lower(value) : OTHER);
       else outline.bindings.push({ name: '', value: lower(target) });

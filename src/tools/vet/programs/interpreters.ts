@@ -49,7 +49,7 @@ function sqlClient(inline: string, statementsAfter = Number.POSITIVE_INFINITY): 
   return (args) => {
     const options = new Options(args, { valued: inline, attached: '-p -u -U -h -d -D' });
     const texts = [...options.values(inline), ...options.operands.slice(statementsAfter)];
-    return [UNLISTED, runsFile('sql'), ...texts.map((text) => evaluates('sql', text))];
+    return [UNLISTED, texts.length ? evaluates('sql', joined(texts, ';')) : runsFile('sql')];
   };
 }
 

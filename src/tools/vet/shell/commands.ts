@@ -5,7 +5,7 @@ import { harmOfWriting, isSink } from '../paths.js';
 import { effectsOf } from '../programs/index.js';
 import { harmfulWordIn } from '../programs/interpreters.js';
 import { harmOfSql } from '../sql.js';
-import { dangerous, type Effect, evaluates, type Language, ordinary, UNLISTED } from './effects.js';
+import { dangerous, type Effect, evaluates, type Language, ordinary, UNLISTED, when } from './effects.js';
 import { type Arg, joined, literal, UNKNOWN } from './words.js';
 
 /** What a command reads: text from a pipe or here-document, a file, or nothing. */
@@ -103,7 +103,7 @@ export class Commands {
   #evaluate(language: Language, { text, known }: Arg, input: Input): Effect[] {
     if (language === 'sql') {
       const harm = harmOfSql(text);
-      return harm ? [dangerous(harm)] : [];
+      return harm ? [dangerous(harm)] : when(!known, RUNS_COMPUTED);
     }
     if (!known) return [RUNS_COMPUTED];
     if (language === 'other') {
