@@ -8,6 +8,7 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
   replacement: fileURLToPath(new URL(path, import.meta.url)),
 }));
 
+const globalSetup = 'test/support/server.ts';
 const project = (name, test) => ({ extends: true, test: { name, ...test } });
 
 export default defineConfig({
@@ -18,8 +19,8 @@ export default defineConfig({
     expect: { poll: { timeout: 60_000, interval: 50 } },
     maxWorkers: 3,
     projects: [
-      project('unit', { include: ['test/**/*.test.ts'], exclude: ['test/browser/**', 'test/install/**'] }),
-      project('browser', { include: ['test/browser/**/*.test.ts'] }),
+      project('unit', { globalSetup, include: ['test/**/*.test.ts'], exclude: ['test/browser/**', 'test/install/**'] }),
+      project('browser', { globalSetup, include: ['test/browser/**/*.test.ts'] }),
       project('install', { include: ['test/install/**/*.test.ts'], testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },

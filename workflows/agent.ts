@@ -1,0 +1,202 @@
+import { condition } from '@temporalio/workflow';
+import type { Reply } from './activities.js';
+import type { Failure, Json } from './contract.js';
+import type { Gate } from './gate.js';
+import { hash } from './hash.js';
+import { appendMessages, lengthsOf } from './journal.js';
+import { clip, KB } from './limits.js';
+import { askModel, type ModelState } from './model-step.js';
+import type { Ending, Program } from './program.js';
+import { type Incoming, SIGNALS, type TaskInput } from './protocol.js';
+import { refusal } from './rules/call.js';
+import { lastUserText, toolResult, userText } from './transcript.js';
+
+const INVALID_STEPS = 3;
+const ANSWER_ATTEMPTS = 3;
+const EVENT_TEXT = 256 * KB;
+
+interface Turn {
+  replies: number;
+  invalidSteps: number;
+  misfits: number;
+  /** The step whose calls are at the gate, with the ids that the model knows them by. */
+  step?: { number: number; calls: { toolCallId: string; toolName: string }[] };
+  /** The `model` request that the turn waits on. */
+  asking?: { requestId: string; error: Failure };
+}
+
+export interface AgentState {
+  inbox: Incoming[];
+  /** Hashes of the ids of all messages so far. */
+  received: string[];
+  /** The task waits for more messages when the inbox is empty. */
+  open: boolean;
+  idleSince?: number;
+  turn?: Turn;
+  model: ModelState;
+  text?: string;
+  output?: Json;
+}
+
+export function newAgentState({ message, conversation = false }: TaskInput): AgentState {
+  const state: AgentState = { inbox: [], received: [], open: conversation, model: { seen: 0 } };
+  receive(state, message);
+  return state;
+}
+
+/** The `message` signal: text, or an `Incoming`. Anything else is dropped. */
+function receive(state: AgentState, raw: unknown): void {
+  const { id, history, text, messages, upload } = (typeof raw === 'string' ? { text: raw } : (raw ?? {})) as Record<
+    string,
+    never
+  >;
+  const isList = (list: unknown): boolean => Array.isArray(list) && list.length > 0;
+  const body = typeof text === 'string' ? { text } : isList(upload) ? { upload } : isList(messages) && { messages };
+  const mark = id === undefined || id === null ? undefined : hash(id).slice(0, 20);
+  if (!body || (mark && state.received.includes(mark))) return;
+  if (mark) state.received.push(mark);
+  state.inbox.push({ ...body, history } as Incoming);
+}
+
+/** The model loop: each message is a turn, and each turn is replies and their calls until a reply has none. */
+export class AgentProgram implements Program {
+  readonly signals: Program['signals'] = {
+    [SIGNALS.message]: (raw) => receive(this.state, raw),
+    [SIGNALS.end]: () => {
+      this.state.open = false;
+    },
+  };
+
+  constructor(
+    private readonly gate: Gate,
+    private readonly state: AgentState,
+  ) {}
+
+  report(): ReturnType<Program['report']> {
+    const { turn, inbox, open, text, output } = this.state;
+    return { idle: open && !turn && inbox.length === 0, text, output };
+  }
+
+  hasMore(): boolean {
+    return this.state.inbox.length > 0;
+  }
+
+  async run(): Promise<Ending> {
+    const { gate, state } = this;
+    const error = await gate.configure('agent');
+    if (error) return { state: 'failed', error };
+    for (;;) {
+      const { turn } = state;
+      let ending: Ending | undefined;
+      if (turn?.step) await this.finishStep(turn, turn.step);
+      else if (turn?.asking) ending = await this.awaitPerson(turn, turn.asking);
+      else if (gate.state.stop) ending = { state: gate.state.stop };
+      else if (turn) ending = await this.think(turn);
+      else if (state.inbox[0]) await this.beginTurn(state.inbox[0]);
+      else if (state.open) await this.idle();
+      else ending = { state: 'completed' };
+      if (ending) return ending;
+    }
+  }
+
+  private async idle(): Promise<void> {
+    const { state, gate } = this;
+    const { idleTimeoutMs } = gate.runner.settings;
+    const woken = (): boolean => state.inbox.length > 0 || !state.open || gate.runner.stopped();
+    state.idleSince ??= Date.now();
+    if (idleTimeoutMs === undefined) return condition(woken);
+    await condition(woken, Math.max(1, state.idleSince + idleTimeoutMs - Date.now()));
+    if (!woken()) state.open = false;
+  }
+
+  private async beginTurn(incoming: Incoming): Promise<void> {
+    const { runner, state: task } = this.gate;
+    const messages = 'text' in incoming ? [userText(incoming.text)] : 'messages' in incoming ? incoming.messages : [];
+    const admitted =
+      'upload' in incoming
+        ? await runner.ask('belayerAdmit', incoming, runner.stopped)
+        : { content: { messages }, text: lastUserText(messages) };
+    if (!admitted) return;
+    this.state.inbox.shift();
+    appendMessages(task.journal, admitted.content);
+    if (incoming.history) return;
+    task.turn += 1;
+    runner.emit({ type: 'message', turn: task.turn, text: clip(admitted.text, EVENT_TEXT) });
+    const turn: Turn = { replies: 0, invalidSteps: 0, misfits: 0 };
+    Object.assign(this.state, { turn, idleSince: undefined, text: undefined, output: undefined });
+  }
+
+  private async think(turn: Turn): Promise<Ending | undefined> {
+    const { gate, state } = this;
+    if (turn.replies >= gate.runner.settings.maxSteps) return { state: 'step_limit' };
+    const reply = await askModel(gate, state.model);
+    state.model.round = undefined;
+    if (!reply) return undefined;
+    if ('type' in reply) return this.takeReply(turn, reply);
+    if (!gate.runner.settings.escalate) return { state: 'failed', error: reply };
+    this.askPerson(turn, `The model could not be reached: ${reply.message}`, reply);
+    return undefined;
+  }
+
+  private takeReply(turn: Turn, { content, text, calls, output, misfit, window }: Reply): Ending | undefined {
+    const { gate, state } = this;
+    const { journal } = gate.state;
+    turn.replies += 1;
+    appendMessages(journal, content);
+    state.model = { seen: lengthsOf(journal).transcript, window };
+    const final = calls.length === 0 && misfit === undefined;
+    if (text || final) gate.runner.emit({ type: 'reply', turn: gate.state.turn, text, final });
+
+    const number = gate.open(calls.map(({ prepared }) => ({ tool: prepared.tool, input: prepared.input, prepared })));
+    if (calls.length > 0) {
+      turn.step = { number, calls: calls.map(({ toolCallId, toolName }) => ({ toolCallId, toolName })) };
+    } else if (misfit === undefined) {
+      Object.assign(state, { turn: undefined, text, output });
+    } else {
+      turn.misfits += 1;
+      const problem = `The answer does not fit the required schema: ${misfit}`;
+      if (turn.misfits >= ANSWER_ATTEMPTS) return { state: 'failed', error: refusal('INVALID_OUTPUT', problem) };
+      appendMessages(journal, { messages: [userText(`${problem}\nAnswer again, with only JSON that fits it.`)] });
+    }
+    return undefined;
+  }
+
+  private async finishStep(turn: Turn, { number, calls }: NonNullable<Turn['step']>): Promise<void> {
+    const { gate } = this;
+    await gate.drive(number);
+    const observations = gate.collect(number);
+    for (const [position, observation] of observations.entries()) {
+      const call = calls[position] as (typeof calls)[number];
+      appendMessages(gate.state.journal, { messages: [toolResult(call, observation)] });
+    }
+    turn.step = undefined;
+    turn.invalidSteps = observations.every(({ status }) => status === 'invalid') ? turn.invalidSteps + 1 : 0;
+    if (turn.invalidSteps >= INVALID_STEPS && gate.runner.settings.escalate && !gate.runner.stopped()) {
+      const error = observations[0]?.error as Failure;
+      this.askPerson(
+        turn,
+        `The model made only invalid calls, ${INVALID_STEPS} steps in a row: ${error.message}`,
+        error,
+      );
+    }
+  }
+
+  private askPerson(turn: Turn, reason: string, error: Failure): void {
+    const { desk, state } = this.gate;
+    const question = { kind: 'model' as const, input: null, reason, plainRetry: true };
+    turn.asking = { requestId: desk.open(question, state.journal.transcriptHash, { turn: state.turn }), error };
+  }
+
+  private async awaitPerson(
+    turn: Turn,
+    { requestId, error }: NonNullable<Turn['asking']>,
+  ): Promise<Ending | undefined> {
+    const { desk, runner, state } = this.gate;
+    await desk.wait(requestId, runner.stopped);
+    const answer = desk.collect(requestId);
+    if (answer?.action === 'expired') return { state: 'failed', error };
+    if (answer?.note) appendMessages(state.journal, { messages: [userText(`Note from an operator: ${answer.note}`)] });
+    Object.assign(turn, { asking: undefined, invalidSteps: 0 });
+    return undefined;
+  }
+}

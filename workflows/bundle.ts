@@ -1,0 +1,4 @@
+/** The workflow types that a Belayer worker runs. Every function exported here becomes one. */
+export { belayerErrand } from './errand.js';
+export { belayerRequest } from './request.js';
+export { belayerTask } from './task.js';

@@ -1,0 +1,95 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  defineQuery,
+  defineSignal,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Cause, Failure, Json, Meter, Observation, Status } from './contract.js';
+import { Gate } from './gate.js';
+import { archive } from './handover.js';
+import { hash } from './hash.js';
+import { LIMITS, overLimit, PAYLOAD_BYTES } from './limits.js';
+import { QUERIES, SIGNALS } from './protocol.js';
+import type { NewCall } from './rules/advance.js';
+import { refusal } from './rules/call.js';
+import { type GateState, newGateState } from './state.js';
+
+/** A gate's keys, operations and meter, for the next run. Pass it on as it is. */
+export type GateHandover = { readonly belayerGate: unknown };
+
+export interface GateOptions {
+  /** The agent whose tools and settings to use. It needs no model. */
+  agent: string;
+  identity?: string;
+  context?: Json;
+  /** What `handOver()` returned in the previous run. */
+  resume?: GateHandover;
+}
+
+export interface GateCall {
+  tool: string;
+  input?: unknown;
+  /** Why the call is made, for the meter. Default: what the gate infers. */
+  cause?: Cause;
+}
+
+export interface WorkflowGate {
+  /** Never throws for a tool's failure. If the caller's scope is cancelled, it returns what really happened. */
+  call(tool: string, input?: unknown, options?: { cause?: Cause }): Promise<Observation>;
+  /** Parallel calls that share one retry budget. */
+  batch(calls: GateCall[]): Promise<Observation[]>;
+  meter(): Meter;
+  /** Call it last before `continueAsNew`, when no call is under way. */
+  handOver(): Promise<GateHandover>;
+}
+
+/** The gate, for a workflow of your own. Make one for each workflow: it takes the `decision` signal. */
+export function createGate({ agent, identity, context = {}, resume }: GateOptions): WorkflowGate {
+  const { namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId } = workflowInfo();
+  // Without `resume` a new run counts its steps from 1 again, and must not meet the keys of the last one.
+  const seed = hash(namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId);
+  const state = (resume?.belayerGate as GateState | undefined) ?? newGateState({ agent, identity, context }, seed);
+  const gate = new Gate(state);
+  // A handler runs in the root scope, and judging a decision must outlast the workflow's cancellation.
+  setHandler(defineSignal<[unknown]>(SIGNALS.decision), (raw) => {
+    void CancellationScope.nonCancellable(async () => gate.desk.receive(raw));
+  });
+  setHandler(defineQuery<Status>(QUERIES.status), () => gate.status(state.stop ?? 'running'));
+
+  let configured: Promise<Failure | undefined> | undefined;
+  const batch = (calls: GateCall[]): Promise<Observation[]> => {
+    const caller = CancellationScope.current();
+    return CancellationScope.nonCancellable(async () => {
+      configured ??= gate.configure('session');
+      const error = await configured;
+      if (error) throw ApplicationFailure.nonRetryable(error.message, error.code);
+      state.turn += 1;
+      const step = gate.open(calls.map(toNewCall));
+      await gate.drive(step, () => caller.consideredCancelled);
+      return gate.collect(step);
+    });
+  };
+
+  return {
+    batch,
+    call: async (tool, input, options) => (await batch([{ tool, input, ...options }]))[0] as Observation,
+    meter: () => JSON.parse(JSON.stringify(state.ledger.meter)),
+    async handOver() {
+      if (state.ledger.calls.length > 0) {
+        throw ApplicationFailure.nonRetryable('handOver() needs every call of the gate to have ended.', 'GATE_BUSY');
+      }
+      return { belayerGate: (await archive(state))() };
+    },
+  };
+}
+
+function toNewCall({ tool, input = {}, cause }: GateCall, position: number): NewCall {
+  const problem =
+    position < LIMITS.parallelCalls
+      ? overLimit('The input', input, PAYLOAD_BYTES)
+      : `A batch may have ${LIMITS.parallelCalls} calls.`;
+  if (!problem) return { tool, input: JSON.parse(JSON.stringify(input)), cause };
+  return { tool, input: null, prepared: { tool, input: null, refusal: refusal('OVER_LIMIT', problem) } };
+}

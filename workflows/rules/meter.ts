@@ -1,0 +1,26 @@
+import type { Cause, FailureKind, Meter } from '../contract.js';
+
+export function emptyMeter(identity?: string): Meter {
+  const model = { attempts: 0, inputTokens: 0, outputTokens: 0 };
+  return { attempts: 0, byCause: {}, byTool: {}, tools: {}, recovered: 0, invalid: 0, model, identity };
+}
+
+/** Adds to a count. A tool may be named `constructor`, so only own fields are read. */
+export function bump<Key extends string>(counts: Partial<Record<Key, number>>, key: Key, by = 1): void {
+  counts[key] = (Object.hasOwn(counts, key) ? (counts[key] ?? 0) : 0) + by;
+}
+
+export function countAttempt(
+  meter: Meter,
+  { tool, cause, first, failure }: { tool: string; cause: Cause; first: boolean; failure?: FailureKind },
+): void {
+  const known = Object.hasOwn(meter.tools, tool) ? meter.tools[tool] : undefined;
+  const own = known ?? { byCause: {}, firstAttempts: 0, firstFailures: {} };
+  meter.tools[tool] = own;
+  meter.attempts += 1;
+  bump(meter.byCause, cause);
+  bump(meter.byTool, tool);
+  bump(own.byCause, cause);
+  if (first) own.firstAttempts += 1;
+  if (first && failure) bump(own.firstFailures, failure);
+}

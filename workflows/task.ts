@@ -1,0 +1,84 @@
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineQuery,
+  defineSignal,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { AgentProgram, type AgentState, newAgentState } from './agent.js';
+import type { Status } from './contract.js';
+import { Gate } from './gate.js';
+import { type Handover, Relay, type Signal, type Snapshot, takeOver } from './handover.js';
+import { hash } from './hash.js';
+import { newPlanState, PlanProgram, type PlanState } from './plan.js';
+import type { Ending, Program } from './program.js';
+import { modeOf, QUERIES, SIGNALS, type TaskInput } from './protocol.js';
+import { newSessionState, SessionProgram, type SessionState } from './session.js';
+import { newGateState } from './state.js';
+
+type ProgramState = { agent: AgentState } | { plan: PlanState } | { session: SessionState };
+
+/** One task. However it ends, cancellation included, its result is its final status. */
+export async function belayerTask(input: TaskInput | Handover<ProgramState>): Promise<Status> {
+  const cancellation = CancellationScope.current().cancelRequested;
+  return CancellationScope.nonCancellable(async () => {
+    const snapshot = 'late' in input ? await takeOver(input) : begin(input);
+    const gate = new Gate(snapshot.gate);
+    const program = programFor(gate, snapshot.program);
+    cancellation.catch(() => {
+      gate.state.stop ??= 'cancelled';
+    });
+
+    let ending: Ending | undefined;
+    const status = (): Status => {
+      const { idle, ...answer } = program.report();
+      return { ...gate.status(idle && !gate.state.stop ? 'idle' : 'running'), ...answer, ...ending };
+    };
+    setHandler(defineQuery<Status>(QUERIES.status), status);
+
+    const handlers = { ...program.signals, [SIGNALS.decision]: (raw: unknown) => gate.desk.receive(raw) };
+    const deliver = ([name, payload]: Signal): void => handlers[name as keyof typeof handlers](payload);
+    const relay = new Relay(gate, snapshot.program, deliver);
+    for (const signal of 'late' in input ? input.late : []) deliver(signal);
+    for (const name of Object.keys(handlers)) {
+      setHandler(defineSignal<[unknown]>(name), (payload) => relay.receive([name, payload]));
+    }
+
+    const outcome = await Promise.race([runToEnd(gate, program, relay), relay.whenDue()]);
+    if ('late' in outcome) return continueAsNew(outcome);
+    ending = outcome;
+    gate.closed = true;
+    return status();
+  });
+}
+
+async function runToEnd(gate: Gate, program: Program, relay: Relay<ProgramState>): Promise<Ending> {
+  for (;;) {
+    const ending = await program.run();
+    // Every decision gets its verdict, and a message that came meanwhile its answer.
+    await condition(() => !relay.leaving && !gate.desk.undecided);
+    if (ending.state !== 'completed' || !program.hasMore?.()) return ending;
+  }
+}
+
+function begin(input: TaskInput): Snapshot<ProgramState> {
+  const { namespace, workflowId, firstExecutionRunId } = workflowInfo();
+  const { agent, identity, context = {}, priority, traceparent, plan = [] } = input;
+  const seed = hash(namespace, workflowId, firstExecutionRunId);
+  const gate = newGateState({ agent, identity, context, priority, traceparent }, seed);
+  switch (modeOf(input)) {
+    case 'agent':
+      return { gate, program: { agent: newAgentState(input) } };
+    case 'plan':
+      return { gate, program: { plan: newPlanState(plan) } };
+    case 'session':
+      return { gate, program: { session: newSessionState() } };
+  }
+}
+
+function programFor(gate: Gate, state: ProgramState): Program {
+  if ('agent' in state) return new AgentProgram(gate, state.agent);
+  return 'plan' in state ? new PlanProgram(gate, state.plan) : new SessionProgram(gate, state.session);
+}
