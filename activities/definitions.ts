@@ -1,8 +1,10 @@
 /** What an app is made of. `src/define.ts` checks and builds these; activities run them. */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { DataConverter } from '@temporalio/common';
 import type { Cause, Decision, Effect, Json, Observation, Request, Scope, Stored } from '../workflows/contract.js';
 import type { Duration } from '../workflows/duration.js';
 import type { RetryOptions } from '../workflows/rules/backoff.js';
+import type { BlobStore } from './storage/blob-store.js';
 
 export type Awaitable<T> = T | PromiseLike<T>;
 
@@ -75,6 +77,10 @@ export interface Tool<Input = Whatever, Context = Whatever> {
   dependency?: string;
   /** A result of more bytes than this goes to the blob store. Default 16,384. */
   inlineLimit?: number;
+  /** Runs after `inputSchema` and before anyone is asked. A string makes the call `invalid`, and says why. */
+  check?(input: Input): Awaitable<string | undefined>;
+  /** Runs once before the worker polls. A rejection stops the worker from starting. */
+  start?(): Promise<void>;
 }
 
 /** A tool from a source. A call records the `version` it was made against, and each attempt asks for that one. */
@@ -154,4 +160,16 @@ export interface Dependency {
   concurrency?: number;
   /** Gives each value its own traffic light, so that one tenant's 429 does not stop the others. */
   partition?(scope: Scope<Whatever>): Awaitable<string>;
+}
+
+export interface App<Agents extends readonly Agent[] = readonly Agent[]> {
+  agents: Agents;
+  /** Default: `BELAYER_TASK_QUEUE`, or else `'belayer'`. */
+  taskQueue?: string;
+  retry?: RetryOptions;
+  dependencies?: Record<string, Dependency>;
+  /** Where oversize content goes: a folder, or a store such as `s3Store(…)`. Default `'.belayer/blobs'`. */
+  storage?: string | BlobStore;
+  /** Temporal's data converter, for example to encrypt payloads. Clients need the same one. */
+  dataConverter?: DataConverter;
 }

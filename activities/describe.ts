@@ -1,0 +1,73 @@
+import type { Errands, Settings, TaskActivities, ToolListing } from '../workflows/activities.js';
+import type { Failure } from '../workflows/contract.js';
+import { toMs } from '../workflows/duration.js';
+import { clip } from '../workflows/limits.js';
+import { resolveBackoff } from '../workflows/rules/backoff.js';
+import { refusal } from '../workflows/rules/call.js';
+import { findTool, listTools, unknownTool } from './catalog.js';
+import type { Agent, Tool } from './definitions.js';
+import { classify } from './failure/classify.js';
+import { findAgent, type Host, scopeOf } from './host.js';
+import { retryOptions, routeOf } from './policy.js';
+import { readOutputTool } from './read-output.js';
+import { toJsonSchema, validate } from './schema.js';
+
+type Input = Parameters<TaskActivities['belayerDescribe']>[0];
+
+/** The settings of a task's agent, or why the task cannot begin. */
+export async function describe(host: Host, input: Input): Promise<Settings | { refusal: Failure }> {
+  const agent = findAgent(host, input.task.agent);
+  if (!agent) {
+    const names = host.app.agents.map(({ name }) => name).join(', ');
+    const message = `There is no agent "${clip(String(input.task.agent), 100)}". The agents are: ${names}.`;
+    return { refusal: refusal('UNKNOWN_AGENT', message) };
+  }
+  try {
+    const problem = await obstacle(host, agent, input);
+    if (problem) return { refusal: problem };
+    return {
+      maxSteps: agent.maxSteps ?? 100,
+      retryBudget: agent.retryBudget ?? 20,
+      requestTimeoutMs: toMs(agent.requestTimeout ?? '7d', 'requestTimeout'),
+      idleTimeoutMs: agent.idleTimeout && toMs(agent.idleTimeout, 'idleTimeout'),
+      escalate: agent.escalate ?? true,
+      model: {
+        timeoutMs: toMs(agent.modelTimeout ?? '5m', 'modelTimeout'),
+        backoff: resolveBackoff(retryOptions(host, agent), 'retry.'),
+        route: await routeOf(host, agent.dependency, scopeOf(input.task)),
+      },
+      history: host.history,
+    };
+  } catch (error) {
+    return { refusal: (await classify(error)).failure };
+  }
+}
+
+async function obstacle(host: Host, agent: Agent, { task, mode, tools = [] }: Input): Promise<Failure | undefined> {
+  if (mode === 'agent' && !agent.model) {
+    return refusal('NO_MODEL', `Agent "${agent.name}" has no model.`, 'Start it with a plan, or give it a `model`.');
+  }
+  const context = agent.contextSchema && (await validate(agent.contextSchema, task.context));
+  if (context && 'problem' in context)
+    return refusal('INVALID_CONTEXT', `The context does not fit: ${context.problem}`);
+  for (const tool of tools) {
+    // A source that is down now may be back by the time of its step.
+    if (!(await findTool(host, agent, { tool }).catch(() => true))) return unknownTool(agent, tool);
+  }
+  return undefined;
+}
+
+export function listingOf({ name, description, effect, inputSchema, outputSchema }: Tool): ToolListing {
+  return {
+    name,
+    description,
+    effect,
+    inputSchema: toJsonSchema(inputSchema),
+    outputSchema: outputSchema && toJsonSchema(outputSchema),
+  };
+}
+
+export async function describeTools(host: Host, name: string): ReturnType<Errands['belayerListTools']> {
+  const agent = findAgent(host, name);
+  return agent ? [...(await listTools(agent)), readOutputTool(host)].map(listingOf) : null;
+}

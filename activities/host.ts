@@ -1,0 +1,39 @@
+import { Context } from '@temporalio/activity';
+import type { Settings, TaskRef } from '../workflows/activities.js';
+import type { Scope } from '../workflows/contract.js';
+import type { Agent, App } from './definitions.js';
+import type { Lights } from './lights/lights.js';
+import type { BlobStore } from './storage/blob-store.js';
+import { Vault } from './storage/vault.js';
+
+/** What a worker gives its activities. */
+export interface Host {
+  app: App;
+  taskQueue: string;
+  store: BlobStore;
+  lights: Lights;
+  history: Settings['history'];
+}
+
+export function currentTaskId(): string {
+  return Context.current().info.workflowExecution?.workflowId ?? '';
+}
+
+export function vaultOf({ store }: Host, taskId: string = currentTaskId()): Vault {
+  return new Vault(store, Context.current().info.namespace, taskId);
+}
+
+export function scopeOf({ identity, context, turn }: TaskRef): Scope {
+  return { taskId: currentTaskId(), identity, context, turn };
+}
+
+export function findAgent({ app }: Host, name: string): Agent | undefined {
+  return app.agents.find((agent) => agent.name === name);
+}
+
+/** Throws if this worker's app has lost the agent of a task under way. */
+export function agentOf(host: Host, name: string): Agent {
+  const agent = findAgent(host, name);
+  if (!agent) throw new Error(`This worker's app has no agent "${name}". Put it back until its tasks have ended.`);
+  return agent;
+}

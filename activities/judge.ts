@@ -1,0 +1,47 @@
+import { log } from '@temporalio/activity';
+import type { TaskActivities } from '../workflows/activities.js';
+import { clip } from '../workflows/limits.js';
+import { findTool } from './catalog.js';
+import { describeForLog } from './failure/redact.js';
+import { agentOf, type Host, scopeOf, vaultOf } from './host.js';
+import { callback } from './lifeline.js';
+import { prepare } from './prepare.js';
+import { validate } from './schema.js';
+import { packResult } from './storage/results.js';
+
+type Judge = TaskActivities['belayerJudge'];
+
+/** A decision that cannot be checked is refused, and its request stays open. */
+export async function judge(host: Host, input: Parameters<Judge>[0]): ReturnType<Judge> {
+  try {
+    return await check(host, input);
+  } catch (error) {
+    log.warn('A decision could not be checked', { error: describeForLog(error) });
+    return { refused: "The decision could not be checked; the worker's log says why. Send it again." };
+  }
+}
+
+async function check(host: Host, { task, request, decision, target }: Parameters<Judge>[0]): ReturnType<Judge> {
+  const agent = agentOf(host, task.agent);
+  const allowed = agent.authorize ? await callback(() => agent.authorize?.(request, decision, scopeOf(task))) : true;
+  if (typeof allowed === 'string' && allowed) return { refused: clip(allowed, 1000) };
+  if (allowed !== true) {
+    return {
+      refused: `${decision.by ?? 'A decision without "by"'} is not authorized to ${decision.action} this request.`,
+    };
+  }
+  if (!target) return {};
+
+  if (decision.input !== undefined) {
+    const edit = await prepare(host, { task, target: { ...target, input: decision.input } });
+    return 'refusal' in edit ? { refused: `The edited input does not fit: ${edit.refusal.message}` } : { edit };
+  }
+  if (decision.action !== 'resolve') return {};
+  // A tool that is gone or out of reach can still be resolved: that may be the only way on.
+  const tool = await findTool(host, agent, target).catch(() => undefined);
+  const { outputSchema } = tool ?? {};
+  const data = decision.data ?? null;
+  const checked = outputSchema ? await callback(() => validate(outputSchema, data)) : { value: data };
+  if ('problem' in checked) return { refused: `The result does not fit: ${checked.problem}` };
+  return { result: await packResult(vaultOf(host), checked.value, tool?.inlineLimit) };
+}

@@ -1,0 +1,39 @@
+/** Gets messages into the transcript: files and bulk go to the blob store. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cancellationSignal } from '@temporalio/activity';
+import type { TaskActivities } from '../../workflows/activities.js';
+import { clip, KB, sizeOf } from '../../workflows/limits.js';
+import { type Content, lastUserText, type Message } from '../../workflows/transcript.js';
+import type { Vault } from '../storage/vault.js';
+
+const INLINE_MESSAGES = 64 * KB;
+const UPLOAD_POLLS = 100;
+
+/** Replaces each file's bytes with a reference, in place. */
+export async function toContent(vault: Vault, messages: Message[]): Promise<Content> {
+  for (const part of messages.flatMap(({ content }) => content)) {
+    if ('source' in part && 'base64' in part.source) {
+      part.source = { ref: await vault.put(Buffer.from(part.source.base64, 'base64')) };
+    }
+  }
+  return sizeOf(messages) <= INLINE_MESSAGES ? { messages } : { ref: await vault.putJson({ v: 1, messages }) };
+}
+
+export async function fromContent(vault: Vault, content: Content): Promise<Message[]> {
+  return ('ref' in content ? await vault.getJson<{ messages: Message[] }>(content.ref) : content).messages;
+}
+
+export async function admit(vault: Vault, upload: string[]): ReturnType<TaskActivities['belayerAdmit']> {
+  const chunks: Buffer[] = [];
+  for (const ref of upload) {
+    // Each chunk is stored by an errand of its own, which may be a moment behind the task.
+    let chunk = await vault.find(ref);
+    for (let polls = 0; !chunk && polls < UPLOAD_POLLS; polls += 1) {
+      await sleep(100, undefined, { signal: cancellationSignal() });
+      chunk = await vault.find(ref);
+    }
+    chunks.push(chunk ?? (await vault.get(ref)));
+  }
+  const messages: Message[] = JSON.parse(Buffer.concat(chunks).toString());
+  return { content: await toContent(vault, messages), text: clip(lastUserText(messages), INLINE_MESSAGES) };
+}

@@ -1,0 +1,134 @@
+/** Reads a model's reply. Whatever it holds, the message that is stored is one that providers will take back. */
+import type { Failure, Json } from '../../workflows/contract.js';
+import { clip, LIMITS, nestsTooDeep } from '../../workflows/limits.js';
+import { refusal } from '../../workflows/rules/call.js';
+import type { FilePart, Message, Part, ProviderOptions } from '../../workflows/transcript.js';
+
+type FileData = string | Uint8Array | { type: 'data'; data: string | Uint8Array } | { type: 'url'; url: URL };
+
+/** The parts of the AI SDK's result that are read here. They are alike in both generations, but for `data`. */
+export interface Generated {
+  content: ({ providerMetadata?: ProviderOptions } & (
+    | { type: 'text' | 'reasoning'; text: string }
+    | { type: 'custom'; kind: string }
+    | { type: 'file' | 'reasoning-file'; mediaType: string; data: FileData }
+    | { type: 'tool-call'; toolCallId: string; toolName: string; input: string; providerExecuted?: boolean }
+    | { type: 'tool-result'; toolCallId: string; toolName: string; result: Json; isError?: boolean }
+    | { type: 'source' | 'tool-approval-request' }
+  ))[];
+  finishReason?: { unified?: string };
+  usage?: { inputTokens?: { total?: number }; outputTokens?: { total?: number } };
+  response?: { headers?: Record<string, string> };
+}
+
+export interface AskedCall {
+  toolCallId: string;
+  /** As it goes back to the provider. */
+  toolName: string;
+  /** As the model wrote it. */
+  tool: string;
+  input: Json;
+  refusal?: Failure;
+}
+
+/** `usedIds` holds the call ids in the transcript; this adds to it. */
+export function readReply(
+  { content, finishReason }: Generated,
+  { step, usedIds }: { step: number; usedIds: Set<string> },
+): { message: Message; calls: AskedCall[] } {
+  const parts: Part[] = [];
+  const calls: AskedCall[] = [];
+  const asked = content.filter((part) => part.type === 'tool-call' && !part.providerExecuted);
+  for (const part of content) {
+    const providerOptions = part.providerMetadata;
+    if (part.type === 'text' || part.type === 'reasoning') {
+      const text = String(part.text ?? '').toWellFormed();
+      if (text.trim() || (part.type === 'reasoning' && providerOptions))
+        parts.push({ type: part.type, text, providerOptions });
+    } else if (part.type === 'custom') {
+      parts.push({ type: 'custom', kind: part.kind, providerOptions });
+    } else if (part.type === 'file' || part.type === 'reasoning-file') {
+      parts.push({ type: part.type, mediaType: part.mediaType, source: sourceOf(part.data), providerOptions });
+    } else if (part.type === 'tool-result') {
+      const { toolCallId, toolName, isError, result: value } = part;
+      parts.push({
+        type: part.type,
+        toolCallId,
+        toolName,
+        output: { type: isError ? 'error-json' : 'json', value },
+        providerOptions,
+      });
+    } else if (part.type === 'tool-call' && part.providerExecuted) {
+      const { toolCallId, toolName } = part;
+      parts.push({
+        type: part.type,
+        toolCallId,
+        toolName,
+        input: readInput(part.input).input,
+        providerExecuted: true,
+        providerOptions,
+      });
+    } else if (part.type === 'tool-call' && (asked.length <= LIMITS.parallelCalls || calls.length === 0)) {
+      const tool = String(part.toolName).toWellFormed();
+      const toolCallId = uniqueId(part.toolCallId, `call_${step}_${calls.length}`, usedIds);
+      const toolName = tool.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
+      const cutOff = finishReason?.unified === 'length' && part === content.at(-1);
+      const read =
+        asked.length > LIMITS.parallelCalls ? tooMany(asked.length) : cutOff ? CUT_OFF : readInput(part.input);
+      calls.push({ toolCallId, toolName, tool, ...read });
+      parts.push({ type: part.type, toolCallId, toolName, input: read.input, providerOptions });
+    }
+  }
+  return { message: { role: 'assistant', content: parts }, calls };
+}
+
+type Read = Pick<AskedCall, 'input' | 'refusal'>;
+
+/** Some providers close the JSON of a call that was cut off, so parsing is no proof that it is whole. */
+const CUT_OFF: Read = {
+  input: {},
+  refusal: refusal(
+    'TRUNCATED_INPUT',
+    'The reply reached its length limit in the middle of this call.',
+    'Send less at once.',
+  ),
+};
+
+function tooMany(count: number): Read {
+  const message = `The reply had ${count} calls; the limit is ${LIMITS.parallelCalls}. None of them was made.`;
+  return { input: {}, refusal: refusal('OVER_LIMIT', message, 'Make them over several steps.') };
+}
+
+function readInput(text: string): Read {
+  const refused = (code: string, message: string): Read => ({
+    input: {},
+    refusal: refusal(code, message, 'Call again with a JSON object.'),
+  });
+  let input: Json;
+  try {
+    input = String(text ?? '').trim() === '' ? {} : JSON.parse(text);
+  } catch {
+    return refused('INVALID_JSON', `The arguments are not JSON: ${clip(String(text), 200)}`);
+  }
+  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
+    return refused('INVALID_INPUT', 'The arguments are not a JSON object.');
+  }
+  if (nestsTooDeep(input)) return refused('OVER_LIMIT', `The input is nested more than ${LIMITS.nesting} levels deep.`);
+  return {
+    input: JSON.parse(JSON.stringify(input), (_, value) => (typeof value === 'string' ? value.toWellFormed() : value)),
+  };
+}
+
+/** Models reuse ids, and providers refuse a transcript in which two calls share one. */
+function uniqueId(given: unknown, otherwise: string, usedIds: Set<string>): string {
+  let id = typeof given === 'string' && /^[\w.:-]{1,64}$/.test(given) && !usedIds.has(given) ? given : otherwise;
+  while (usedIds.has(id)) id += '_';
+  usedIds.add(id);
+  return id;
+}
+
+function sourceOf(data: FileData): FilePart['source'] {
+  if (typeof data === 'string') return { base64: data };
+  if (data instanceof Uint8Array) return { base64: Buffer.from(data).toString('base64') };
+  return data.type === 'url' ? { url: String(data.url) } : sourceOf(data.data);
+}

@@ -1,0 +1,63 @@
+import { LRUCache } from 'lru-cache';
+import type { ModelInput } from '../../workflows/activities.js';
+import { MB } from '../../workflows/limits.js';
+import { chain, type Message, type Segment } from '../../workflows/transcript.js';
+import { readLog } from '../storage/archive.js';
+import type { Vault } from '../storage/vault.js';
+import { fromContent } from './content.js';
+
+/** A segment with its messages at hand. */
+export interface Loaded {
+  hash: string;
+  messages: Message[];
+  chars: number;
+}
+
+export function loaded(hash: string, messages: Message[]): Loaded {
+  return { hash, messages, chars: JSON.stringify(messages).length };
+}
+
+/** The transcripts of recent tasks, so that a step is passed only its new messages. A miss costs only time. */
+export class TranscriptCache {
+  private readonly tasks: LRUCache<string, { from: number; segments: Loaded[] }>;
+
+  constructor(maxBytes: number = 128 * MB) {
+    this.tasks = new LRUCache({
+      maxSize: maxBytes,
+      // Two bytes for each character, and as much again for the objects around them.
+      sizeCalculation: ({ segments }) => segments.reduce((sum, { chars }) => sum + 4 * chars, 1),
+    });
+  }
+
+  /** The segments from index `from` on. Hashes decide what is reused, so a reset cannot bring back a lost future. */
+  async load(vault: Vault, from: number, transcript: ModelInput['transcript']): Promise<Loaded[]> {
+    const cached = this.tasks.get(vault.folder);
+    const usable = cached && cached.from <= from;
+    const known = usable ? cached.segments.slice(from - cached.from, transcript.length - cached.from) : [];
+    const rest = await fetchFrom(vault, from + known.length, transcript);
+    const last = known.at(-1);
+    if (last && !leadsTo(last, rest[0], transcript.hash)) {
+      this.tasks.delete(vault.folder);
+      return this.load(vault, from, transcript);
+    }
+    for (const segment of rest) known.push(loaded(segment.hash, await fromContent(vault, segment)));
+    this.keep(vault, from, known);
+    return known;
+  }
+
+  keep(vault: Vault, from: number, segments: Loaded[]): void {
+    this.tasks.set(vault.folder, { from, segments });
+  }
+}
+
+function leadsTo(last: Loaded, next: Segment | undefined, finalHash: string): boolean {
+  if (!next) return last.hash === finalHash;
+  return chain(last.hash, 'ref' in next ? { ref: next.ref } : { messages: next.messages }).hash === next.hash;
+}
+
+async function fetchFrom(vault: Vault, from: number, { length, fresh }: ModelInput['transcript']): Promise<Segment[]> {
+  const freshFrom = length - fresh.length;
+  const segments: Segment[] = [];
+  for await (const page of readLog(vault, { log: 'transcript', from, to: freshFrom })) segments.push(...page);
+  return [...segments, ...fresh.slice(Math.max(0, from - freshFrom))];
+}

@@ -1,0 +1,142 @@
+/**
+ * Keeps the prompt inside the model's context. Nothing changes until the prompt nears the limit; then it is halved
+ * in one jump, so that it again grows only at its end, which is what providers' prompt caches need.
+ */
+import type { Window } from '../../workflows/activities.js';
+import type { Json } from '../../workflows/contract.js';
+import { clip } from '../../workflows/limits.js';
+import { type Message, type Part, type ToolResultPart, textOf, userText } from '../../workflows/transcript.js';
+import { READ_OUTPUT } from '../read-output.js';
+import { refOf, type Vault } from '../storage/vault.js';
+import type { Loaded } from './transcript-cache.js';
+
+/** Low for prose, about right for JSON. */
+const CHARS_A_TOKEN = 3;
+const FILE_CHARS = 1500 * CHARS_A_TOKEN;
+const WORTH_A_REFERENCE = 400;
+/** Shares of the context limit. */
+const FULL = 0.8;
+const AFTER_JUMP = 0.4;
+const MUST_DROP = 0.55;
+const KEPT_USER_MESSAGES = 0.15;
+
+export const WHOLE: Window = { from: 0, wholeFrom: 0 };
+
+/** What stands for the segments that are left out: what the user said in them, and where the rest is. */
+interface Preamble {
+  v: 1;
+  kept: Message[];
+  rest: string;
+}
+
+interface Shrunk {
+  messages: Message[];
+  chars: number;
+  blobs: Buffer[];
+}
+
+const shrunk = new WeakMap<Loaded, Shrunk>();
+
+function fileChars(messages: Message[]): number {
+  const files = (part: Part): number =>
+    'source' in part ? 1 : part.type === 'tool-result' ? (part.images?.length ?? 0) : 0;
+  return messages.reduce((sum, { content }) => content.reduce((n, part) => n + files(part) * FILE_CHARS, sum), 0);
+}
+
+/** A segment with its results replaced by references. */
+function shrink(segment: Loaded): Shrunk {
+  const known = shrunk.get(segment);
+  if (known) return known;
+  const blobs: Buffer[] = [];
+  const replace = ({ images, ...part }: ToolResultPart): ToolResultPart => {
+    const bytes = Buffer.from(JSON.stringify(part.output.value ?? null));
+    if (bytes.length < WORTH_A_REFERENCE && !images) return part;
+    blobs.push(bytes);
+    const { success, status, inDoubt } = Object(part.output.value) as Record<string, Json>;
+    const value = { success, status, inDoubt, omitted: `Older result: use ${READ_OUTPUT}.`, ref: refOf(bytes) } as Json;
+    return { ...part, output: { type: part.output.type.startsWith('error') ? 'error-json' : 'json', value } };
+  };
+  const messages = segment.messages.map((message) =>
+    message.role === 'tool'
+      ? { ...message, content: message.content.map((part) => (part.type === 'tool-result' ? replace(part) : part)) }
+      : message,
+  );
+  const result = { messages, blobs, chars: JSON.stringify(messages).length + fileChars(messages) };
+  shrunk.set(segment, result);
+  return result;
+}
+
+/** `segments` begins at `window.from`. `fixedChars` is what the instructions and tools take. */
+export async function fitWindow(
+  vault: Vault,
+  { window, segments, fixedChars, limit }: { window: Window; segments: Loaded[]; fixedChars: number; limit: number },
+): Promise<{ window: Window; messages: Message[] }> {
+  const room = limit * CHARS_A_TOKEN;
+  let preamble = window.preamble ? await vault.getJson<Preamble>(window.preamble) : undefined;
+  const wholeChars = (segment: Loaded): number => segment.chars + fileChars(segment.messages);
+  const firstWhole = window.wholeFrom - window.from;
+  let [dropped, elided] = [0, firstWhole];
+  let size = segments.reduce(
+    (sum, segment, index) => sum + (index < elided ? shrink(segment).chars : wholeChars(segment)),
+    fixedChars + JSON.stringify(preamble ?? '').length,
+  );
+
+  if (size > FULL * room) {
+    const at = (index: number): Loaded => segments[index] as Loaded;
+    // The model has yet to see what follows its last reply, so that gives way last.
+    const lastReply = Math.max(
+      0,
+      segments.findLastIndex(({ messages }) => messages[0]?.role === 'assistant'),
+    );
+    const elideUpTo = (end: number, goal: number): void => {
+      for (; elided < end && size > goal; elided += 1) size -= wholeChars(at(elided)) - shrink(at(elided)).chars;
+    };
+    elideUpTo(lastReply, AFTER_JUMP * room);
+    if (size > MUST_DROP * room) {
+      const splitsPair = (): boolean => at(dropped).messages[0]?.role === 'tool';
+      const goal = (AFTER_JUMP - KEPT_USER_MESSAGES) * room;
+      for (; dropped < lastReply && (size > goal || splitsPair()); dropped += 1) size -= shrink(at(dropped)).chars;
+    }
+    elideUpTo(segments.length, FULL * room);
+
+    const newlyElided = segments.slice(Math.max(dropped, firstWhole), elided);
+    await Promise.all(newlyElided.flatMap((segment) => shrink(segment).blobs.map((bytes) => vault.put(bytes))));
+    if (dropped > 0) preamble = await leaveOut(vault, preamble, segments.slice(0, dropped), KEPT_USER_MESSAGES * room);
+  }
+
+  const shown = segments
+    .slice(dropped)
+    .flatMap((segment, index) => (dropped + index < elided ? shrink(segment) : segment).messages);
+  const note = (ref: string): Message =>
+    userText(`[Earlier steps were left out to save room. Their calls were made. ${READ_OUTPUT} has them: ref ${ref}]`);
+  return {
+    window: {
+      from: window.from + dropped,
+      wholeFrom: window.from + elided,
+      preamble: dropped > 0 ? await vault.putJson(preamble) : window.preamble,
+    },
+    messages: preamble ? [...preamble.kept, note(preamble.rest), ...shown] : shown,
+  };
+}
+
+/** Keeps system messages, the first user message, and as many of the latest as there is room for. */
+async function leaveOut(
+  vault: Vault,
+  before: Preamble | undefined,
+  segments: Loaded[],
+  room: number,
+): Promise<Preamble> {
+  const messages = segments.flatMap((segment) => segment.messages);
+  const rest = await vault.putJson({ earlierRef: before?.rest, messages });
+  const all = [...(before?.kept ?? []), ...messages];
+  const cut = (message: Message): Message =>
+    textOf(message).length > room / 2 ? userText(clip(textOf(message), room / 2)) : message;
+  const [first, ...later] = all.filter(({ role }) => role === 'user').map(cut);
+  let left = room / 2;
+  const latest = later.toReversed().filter((message) => {
+    left -= textOf(message).length + fileChars([message]) + 50;
+    return left > -50;
+  });
+  const kept = [...all.filter(({ role }) => role === 'system'), ...(first ? [first] : []), ...latest.toReversed()];
+  return { v: 1, kept, rest };
+}

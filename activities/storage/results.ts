@@ -1,0 +1,73 @@
+/** Turns what a tool returned into a result that fits in history. Nothing here may fail: the tool has already run. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { log } from '@temporalio/activity';
+import type { Json, Stored } from '../../workflows/contract.js';
+import { formatBytes, KB, LIMITS, MB } from '../../workflows/limits.js';
+import type { Result } from '../../workflows/rules/call.js';
+import { describeForLog } from '../failure/redact.js';
+import { toJsonText } from '../json.js';
+import { JSON_TYPE, refOf, TEXT_TYPE, type Vault } from './vault.js';
+
+export const INLINE_LIMIT = 16 * KB;
+
+const PREVIEW_CHARS = 3000;
+const WAIT_FOR_STORE_MS = 10_000;
+const KEEP_TRYING_MS = 3_600_000;
+const MAX_UNSTORED_BYTES = 512 * MB;
+let unstoredBytes = 0;
+
+/** The two ends of a text, in about `room` characters. */
+export function preview(text: string, room: number = PREVIEW_CHARS): { head: string; tail: string } {
+  const third = Math.max(1, Math.floor(Math.min(room, PREVIEW_CHARS, text.length) / 3));
+  return { head: text.slice(0, 2 * third).toWellFormed(), tail: text.slice(-third).toWellFormed() };
+}
+
+/**
+ * Stores content, and never rejects. A reference is a hash, so it can be given out while the store is down:
+ * the worker keeps the bytes and goes on trying.
+ */
+export async function storePatiently(vault: Vault, bytes: Uint8Array, mediaType: string): Promise<Stored> {
+  const ref = refOf(bytes);
+  const giveUpAt = Date.now() + KEEP_TRYING_MS;
+  const keepTrying = async (): Promise<void> => {
+    for (let waitMs = 250; ; waitMs = Math.min(2 * waitMs, 5000)) {
+      try {
+        await vault.put(bytes, ref);
+        return;
+      } catch (error) {
+        const hopeless = Date.now() > giveUpAt || unstoredBytes > MAX_UNSTORED_BYTES;
+        if (hopeless)
+          return log.error('An output was lost: the blob store is down', { ref, error: describeForLog(error) });
+        if (waitMs === 250) log.warn('The blob store is down; trying again', { ref, error: describeForLog(error) });
+        await sleep(waitMs, undefined, { ref: false });
+      }
+    }
+  };
+  unstoredBytes += bytes.length;
+  const stored = keepTrying().finally(() => {
+    unstoredBytes -= bytes.length;
+  });
+  await Promise.race([stored, sleep(WAIT_FOR_STORE_MS, undefined, { ref: false })]);
+  return { ref, bytes: bytes.length, mediaType };
+}
+
+export async function packResult(vault: Vault, value: unknown, inlineLimit: number = INLINE_LIMIT): Promise<Result> {
+  let json: string;
+  try {
+    json = toJsonText(value);
+  } catch (error) {
+    log.warn('A result could not be written as JSON', { error: describeForLog(error) });
+    return { data: { omitted: 'The result could not be written as JSON.' } };
+  }
+  const size = Buffer.byteLength(json);
+  if (size <= inlineLimit) return { data: JSON.parse(json) };
+
+  const text = typeof value === 'string' ? value : json;
+  const data: Json = preview(text, inlineLimit / 2);
+  if (size > LIMITS.result) {
+    return {
+      data: { ...data, omitted: `The result is ${formatBytes(size)}; ${formatBytes(LIMITS.result)} can be kept.` },
+    };
+  }
+  return { data, stored: await storePatiently(vault, Buffer.from(text), text === value ? TEXT_TYPE : JSON_TYPE) };
+}
