@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import { type Client as TemporalClient, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Agent, App } from '../../activities/definitions.js';
+import type { Json } from '../../workflows/contract.js';
+import { type TaskInput, WORKFLOWS } from '../../workflows/protocol.js';
+import { activeTraceparent, isId, readWork, toIncoming, type Work, workflowOptions } from './input.js';
+import { type ConnectOptions, explain, type Link, openLink } from './link.js';
+import { listPending, type PendingOptions, type PendingPage } from './pending.js';
+import { deleteSchedule, listSchedules, putSchedule, type Schedule, type ScheduleOptions } from './schedules.js';
+import { type Task, TaskHandle } from './task.js';
+
+type AgentName<A extends App> = A['agents'][number]['name'];
+/** An agent's types; plain JSON if the app's names are not known at compile time. */
+type TypesOf<Each, Name> =
+  Each extends Agent<infer Own, infer Context, infer Output>
+    ? string extends Own
+      ? { context: Json; output: Json }
+      : Own extends Name
+        ? { context: Context; output: Output }
+        : never
+    : never;
+type ContextOf<A extends App, Name> = TypesOf<A['agents'][number], Name>['context'];
+type OutputOf<A extends App, Name> = TypesOf<A['agents'][number], Name>['output'];
+
+/** `context` may be left out only if the agent would take `{}`. */
+type WithContext<Options, Context> = Omit<Options, 'context'> &
+  (Record<string, never> extends Context ? { context?: Context } : { context: Context });
+
+export interface StartOptions extends Work {
+  /** Makes starting safe to repeat, for as long as the namespace keeps finished workflows. Default: a random id. */
+  id?: string;
+}
+
+export interface StartedTask<Output = Json> extends Task<Output> {
+  /** `false`: a task with this id exists, running or finished, and was joined. */
+  readonly created: boolean;
+}
+
+export interface Client<A extends App = App> {
+  start<Name extends AgentName<A>>(
+    agent: Name,
+    options: WithContext<StartOptions, ContextOf<A, Name>>,
+  ): Promise<StartedTask<OutputOf<A, Name>>>;
+  /** Name the agent, as in `task<'support'>(id)`, to give `output` its type. */
+  task<Name extends AgentName<A> = AgentName<A>>(id: string): Task<OutputOf<A, Name>>;
+  pending(options?: PendingOptions): Promise<PendingPage>;
+  /** Creates the schedule, or updates it. A run that is due while the last is still going is skipped. */
+  schedule<Name extends AgentName<A>>(
+    agent: Name,
+    options: WithContext<ScheduleOptions, ContextOf<A, Name>>,
+  ): Promise<Schedule>;
+  schedules(): Promise<Schedule[]>;
+  unschedule(id: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Connects to Temporal. With `connect<typeof app>()`, agent names, `context` and `output` are checked at compile time. */
+export async function connect<A extends App = App>(options: ConnectOptions | TemporalClient = {}): Promise<Client<A>> {
+  return clientOn(await openLink('workflowService' in options ? { client: options } : options));
+}
+
+export function clientOn<A extends App = App>(link: Link): Client<A> {
+  return {
+    async start(agent, options) {
+      const { input, messages } = readWork(agent, options, { checks: { id: isId } });
+      const id = options.id ?? `${agent.slice(0, 64)}-${randomUUID()}`;
+      const message = messages && (await toIncoming(link, id, link.taskQueue, messages));
+      return startTask(link, id, { ...input, message });
+    },
+    task: (id) => new TaskHandle(link, id),
+    pending: (options) => listPending(link, options),
+    schedule: (agent, options) => putSchedule(link, agent, options),
+    schedules: () => listSchedules(link),
+    unschedule: (id) => deleteSchedule(link, id),
+    close: () => link.close(),
+  };
+}
+
+export async function startTask<Output = Json>(link: Link, id: string, input: TaskInput): Promise<StartedTask<Output>> {
+  const task = new TaskHandle<Output>(link, id);
+  const options = workflowOptions(link, { ...input, traceparent: activeTraceparent() });
+  try {
+    await link.temporal.workflow.start(WORKFLOWS.task, {
+      ...options,
+      workflowId: id,
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    });
+    return Object.assign(task, { created: true });
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return Object.assign(task, { created: false });
+    throw explain(link, error);
+  }
+}

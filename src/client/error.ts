@@ -1,0 +1,18 @@
+export type BelayerErrorCode = 'INVALID_INPUT' | 'NO_SERVER' | 'NO_WORKER' | 'NOT_FOUND' | 'TASK_OVER';
+
+/** What the client throws. The message names the cause and the remedy; branch on `code`. */
+export class BelayerError extends Error {
+  override readonly name: string = 'BelayerError';
+
+  constructor(
+    readonly code: BelayerErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function invalid(message: string): BelayerError {
+  return new BelayerError('INVALID_INPUT', message);
+}

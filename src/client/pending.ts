@@ -1,0 +1,57 @@
+import type { Request } from '../../workflows/contract.js';
+import { WORKFLOWS } from '../../workflows/protocol.js';
+import { invalid } from './error.js';
+import { explained, type Link, quoted } from './link.js';
+
+export interface PendingOptions {
+  agent?: string;
+  identity?: string;
+  /** From the page before. */
+  cursor?: string;
+  /** Default 100. */
+  limit?: number;
+}
+
+export interface PendingPage {
+  /** Newest first. */
+  requests: Request[];
+  /** Set if there may be more. */
+  cursor?: string;
+}
+
+/**
+ * Lists open requests from their child workflows, so it needs no worker and no search attribute.
+ * The list follows the tasks by a moment. A cursor is the start time of the last one given.
+ */
+export async function listPending(
+  link: Link,
+  { agent, identity, cursor, limit = 100 }: PendingOptions = {},
+): Promise<PendingPage> {
+  if (!Number.isSafeInteger(limit) || limit < 1) throw invalid(`limit must be a positive integer, got ${limit}.`);
+  const before = cursor === undefined ? undefined : Number(cursor);
+  if (before !== undefined && !/^\d{1,14}$/.test(cursor as string))
+    throw invalid('cursor must come from an earlier page.');
+  const filters = [
+    `WorkflowType = '${WORKFLOWS.request}'`,
+    "ExecutionStatus = 'Running'",
+    `TaskQueue = ${quoted(link.taskQueue)}`,
+  ];
+  if (before !== undefined) filters.push(`StartTime < '${new Date(before).toISOString()}'`);
+
+  return explained(link, async () => {
+    const requests = new Map<string, Request>();
+    let lastStart = 0;
+    const listed = link.temporal.workflow.list({ query: filters.join(' AND '), pageSize: Math.min(1000, limit + 20) });
+    for await (const { memo, startTime } of listed) {
+      // A page takes all that share its last millisecond, so that the next can begin strictly before it.
+      if (requests.size >= limit && startTime.getTime() < lastStart)
+        return { requests: [...requests.values()], cursor: String(lastStart) };
+      const request = memo?.request as Request | undefined;
+      if (!request || (agent ?? request.agent) !== request.agent || (identity ?? request.identity) !== request.identity)
+        continue;
+      requests.set(request.id, request);
+      lastStart = startTime.getTime();
+    }
+    return { requests: [...requests.values()] };
+  });
+}

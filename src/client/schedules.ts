@@ -1,0 +1,98 @@
+import {
+  ScheduleAlreadyRunning,
+  ScheduleNotFoundError,
+  type ScheduleOptions as TemporalSchedule,
+} from '@temporalio/client';
+import { type TaskMemo, WORKFLOWS } from '../../workflows/protocol.js';
+import { is, isText } from '../options.js';
+import { BelayerError, invalid } from './error.js';
+import { fitsInline, isId, readWork, type Work, workflowOptions } from './input.js';
+import { explain, explained, grpcCode, type Link } from './link.js';
+
+export interface ScheduleOptions extends Omit<Work, 'conversation'> {
+  /** Each run's task id is this and the run's time. */
+  id: string;
+  cron: string;
+  /** An IANA name. Default `UTC`. */
+  timezone?: string;
+}
+
+export interface Schedule {
+  id: string;
+  agent: string;
+  cron: string;
+  timezone: string;
+  nextRunAt?: string;
+  /** The ids of the latest runs' tasks, oldest first. */
+  recentTasks: string[];
+}
+
+const INVALID_ARGUMENT = 3;
+
+function isTimezone(timeZone: unknown): boolean {
+  try {
+    return typeof timeZone === 'string' && Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+export async function putSchedule(link: Link, agent: string, options: ScheduleOptions): Promise<Schedule> {
+  const checks = { id: isId, cron: isText, timezone: is(isTimezone, "a time zone, such as 'Europe/Paris'") };
+  const { input, messages } = readWork(agent, options, { checks, required: ['id', 'cron'] });
+  if (input.conversation) throw invalid('A scheduled task cannot be a conversation: it would hold up every later run.');
+  if (messages && !fitsInline(messages))
+    throw invalid("A schedule's prompt can be 64 KB, and can have files only by URL.");
+  const { id, cron, timezone = 'UTC' } = options;
+  const { memo, ...start } = workflowOptions(link, { ...input, message: messages && { messages } });
+  const task: TaskMemo = { ...memo.task, schedule: { id, cron, timezone } };
+  const definition = {
+    spec: { cronExpressions: [cron], timezone },
+    action: { type: 'startWorkflow', workflowType: WORKFLOWS.task, workflowId: id, ...start, memo: { task } },
+    policies: { overlap: 'SKIP' },
+  } satisfies Omit<TemporalSchedule, 'scheduleId'>;
+
+  try {
+    await link.temporal.schedule.create({ scheduleId: id, ...definition }).catch(async (error: unknown) => {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      if (!(await describeSchedule(link, id)))
+        throw invalid(`The schedule "${id}" is not Belayer's. Choose another id.`);
+      await link.temporal.schedule.getHandle(id).update(({ state }) => ({ ...definition, state }));
+    });
+  } catch (error) {
+    if (!(error instanceof TypeError) && grpcCode(error) !== INVALID_ARGUMENT) throw explain(link, error);
+    throw invalid(`cron "${cron}" was refused: ${(error as Error).message}`);
+  }
+  return (await describeSchedule(link, id)) as Schedule;
+}
+
+/** `undefined` if there is no such schedule of ours. */
+async function describeSchedule(link: Link, id: string): Promise<Schedule | undefined> {
+  try {
+    const { action, info } = await link.temporal.schedule.getHandle(id).describe();
+    const { agent = '', schedule } = (action.memo?.task ?? {}) as Partial<TaskMemo>;
+    if (action.workflowType !== WORKFLOWS.task || !schedule) return undefined;
+    const recentTasks = info.recentActions.map((recent) => recent.action.workflow.workflowId);
+    return { ...schedule, agent, nextRunAt: info.nextActionTimes[0]?.toISOString(), recentTasks };
+  } catch (error) {
+    if (error instanceof ScheduleNotFoundError) return undefined;
+    throw explain(link, error);
+  }
+}
+
+export function listSchedules(link: Link): Promise<Schedule[]> {
+  return explained(link, async () => {
+    const schedules: Schedule[] = [];
+    for await (const { scheduleId, action } of link.temporal.schedule.list()) {
+      const schedule =
+        (action?.workflowType ?? WORKFLOWS.task) === WORKFLOWS.task && (await describeSchedule(link, scheduleId));
+      if (schedule) schedules.push(schedule);
+    }
+    return schedules.sort((a, b) => a.id.localeCompare(b.id));
+  });
+}
+
+export async function deleteSchedule(link: Link, id: string): Promise<void> {
+  if (!(await describeSchedule(link, id))) throw new BelayerError('NOT_FOUND', `There is no schedule "${id}".`);
+  await explained(link, () => link.temporal.schedule.getHandle(id).delete());
+}

@@ -1,0 +1,43 @@
+import type { ExecuteOptions, Tool } from '../../activities/definitions.js';
+import { ClassifiedError, ToolError } from '../../activities/failure/tool-error.js';
+import type { Duration } from '../../workflows/duration.js';
+import { is, isObject } from '../options.js';
+
+/**
+ * - `fail`: the connection is refused, and the tool does not run.
+ * - `lose_reply`: the tool runs, and then the connection is reset.
+ * - `hang`: the tool does not run, and there is no answer until its `timeout`.
+ * - `rate_limit`, or `{ rateLimit: '2s' }` with a wait hint: the tool does not run.
+ * - `ok`: no fault.
+ */
+export type Fault = 'ok' | 'fail' | 'lose_reply' | 'hang' | 'rate_limit' | { rateLimit: Duration };
+
+const NAMES = ['ok', 'fail', 'lose_reply', 'hang', 'rate_limit'];
+const isFault = is(
+  (value) => NAMES.includes(value as string) || (isObject(value) && 'rateLimit' in value),
+  `one of ${NAMES.join(', ')}`,
+);
+
+function network(code: string, message: string, nothingHappened: boolean): ClassifiedError {
+  return new ClassifiedError({ failure: { kind: 'network', code, message }, nothingHappened });
+}
+
+/** The tool, with one fault for each of its first attempts. Later attempts run as usual. */
+export function withFaults<Input, Context>(tool: Tool<Input, Context>, faults: readonly Fault[]): Tool<Input, Context> {
+  for (const fault of faults) isFault(fault, 'withFaults: a fault');
+  const coming = [...faults];
+  const execute = async (input: Input, options: ExecuteOptions<Context>): Promise<unknown> => {
+    const fault = coming.shift() ?? 'ok';
+    if (fault === 'fail') throw network('ECONNREFUSED', 'The connection was refused (injected fault).', true);
+    if (fault === 'hang')
+      return new Promise((_, reject) => options.signal.addEventListener('abort', () => reject(options.signal.reason)));
+    if (fault === 'rate_limit' || typeof fault === 'object') {
+      const retryAfter = typeof fault === 'object' ? fault.rateLimit : '0s';
+      throw new ToolError('Too many requests (injected fault).', { code: 'HTTP_429', retryAfter });
+    }
+    const result = await tool.execute(input, options);
+    if (fault === 'lose_reply') throw network('ECONNRESET', 'The connection was reset (injected fault).', false);
+    return result;
+  };
+  return { ...tool, execute };
+}

@@ -1,0 +1,12 @@
+/** `belayer/testing`: a throwaway server and worker, a scripted model, and faults for any tool. */
+export { type Fault, withFaults } from './faults.js';
+export {
+  type ModelRequest,
+  type Script,
+  type ScriptedCall,
+  type ScriptedModel,
+  type ScriptedReply,
+  type ScriptState,
+  scriptedModel,
+} from './scripted-model.js';
+export { startTestApp, type TestApp } from './test-app.js';

@@ -1,0 +1,60 @@
+import type { Awaitable, LanguageModel } from '../../activities/definitions.js';
+import type { Json } from '../../workflows/contract.js';
+
+export interface ScriptedCall {
+  tool: string;
+  /** A string is sent as it is, as the text of the arguments. */
+  input?: unknown;
+  id?: string;
+}
+
+/** Text ends the turn. Calls in a list are made in parallel. */
+export type ScriptedReply = string | ScriptedCall | ScriptedCall[];
+
+/** What the model is sent, in the AI SDK's provider form. */
+export interface ModelRequest {
+  prompt: { role: string; content: string | Record<string, unknown>[] }[];
+  tools?: { name: string; description?: string; inputSchema: unknown }[];
+}
+
+export interface ScriptState extends ModelRequest {
+  /** How many replies the prompt already holds. */
+  step: number;
+  /** What the model has been told of each call so far, oldest first. */
+  results: Record<string, Json>[];
+}
+
+export type Script = ScriptedReply | ((state: ScriptState) => Awaitable<ScriptedReply>);
+
+export interface ScriptedModel extends LanguageModel {
+  readonly requests: ModelRequest[];
+}
+
+/**
+ * A stand-in for a language model. It picks its reply by the number of replies in the prompt and keeps no place of
+ * its own, so one script serves many tasks and outlasts a restart of the worker.
+ */
+export function scriptedModel(script: Script[] | ((state: ScriptState) => Awaitable<ScriptedReply>)): ScriptedModel {
+  const requests: ModelRequest[] = [];
+  const doGenerate = async ({ prompt, tools }: ModelRequest): Promise<unknown> => {
+    requests.push({ prompt, tools });
+    const step = prompt.filter(({ role }) => role === 'assistant').length;
+    const results = prompt
+      .flatMap(({ role, content }) => (role === 'tool' ? (content as Record<string, unknown>[]) : []))
+      .map(({ output }) => (output as { value: Record<string, Json> }).value);
+    const entry = Array.isArray(script) ? script[step] : script;
+    if (entry === undefined)
+      throw new Error(`The script has ${script.length} replies, and the model was asked for another.`);
+    const reply = typeof entry === 'function' ? await entry({ prompt, tools, step, results }) : entry;
+    const toPart = ({ tool, input = {}, id }: ScriptedCall, position: number): object => ({
+      type: 'tool-call',
+      toolCallId: id ?? `call_${step}_${position}`,
+      toolName: tool,
+      input: typeof input === 'string' ? input : JSON.stringify(input),
+    });
+    return typeof reply === 'string'
+      ? { content: [{ type: 'text', text: reply }], finishReason: { unified: 'stop' } }
+      : { content: [reply].flat().map(toPart), finishReason: { unified: 'tool-calls' } };
+  };
+  return { specificationVersion: 'v3', provider: 'belayer', modelId: 'scripted', doGenerate, requests };
+}

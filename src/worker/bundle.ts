@@ -1,0 +1,59 @@
+/** Bundles the workflow code. A bundle must match the SDK that runs it, so none is published. */
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { dirname, extname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { cacheDirectory } from '../server/find-program.js';
+
+const here = fileURLToPath(import.meta.url);
+const directory = resolve(dirname(here), '../../workflows');
+const source = (name: string): string => join(directory, name + extname(here));
+
+async function bundle(workflowsPath: string): Promise<{ code: string }> {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    logger: new DefaultLogger('ERROR'),
+    webpackConfigHook(config) {
+      // A user's workflows must share one copy of the gate with ours.
+      const alias = { ...config.resolve?.alias, 'belayer/workflows$': source('index') };
+      return { ...config, resolve: { ...config.resolve, alias } };
+    },
+  });
+  return { code };
+}
+
+/** Ours alone take seconds to bundle, so they are kept by the hash of what goes into them. */
+async function cachedBundle(): Promise<{ code: string }> {
+  const digest = createHash('sha256').update(createRequire(here)('@temporalio/worker/package.json').version);
+  const files = (await readdir(directory, { recursive: true })).filter((file) => file.endsWith(extname(here)));
+  for (const file of files.sort()) digest.update(await readFile(join(directory, file)));
+  const path = join(cacheDirectory(), 'bundles', `${digest.digest('hex').slice(0, 32)}.js`);
+
+  const cached = await readFile(path, 'utf8').catch(() => undefined);
+  if (cached) return { code: cached };
+  const built = await bundle(source('bundle'));
+  const draft = `${path}.${randomUUID()}`;
+  // Without a writable home, as in many containers, the bundle is simply built each time.
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 })
+    .then(() => writeFile(draft, built.code))
+    .then(() => rename(draft, path))
+    .catch(() => {});
+  return built;
+}
+
+/** Our workflows, together with those that `workflowsPath` exports. */
+export async function bundleWorkflows(workflowsPath?: string): Promise<{ code: string }> {
+  if (workflowsPath === undefined) return cachedBundle();
+  const folder = await mkdtemp(join(tmpdir(), 'belayer-'));
+  try {
+    const entry = join(folder, 'workflows.js');
+    const paths = [resolve(workflowsPath), source('bundle')];
+    await writeFile(entry, paths.map((path) => `export * from ${JSON.stringify(path)};\n`).join(''));
+    return await bundle(entry);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,121 @@
+import { resolve } from 'node:path';
+import { NativeConnection, type WorkerOptions as TemporalOptions, Worker as TemporalWorker } from '@temporalio/worker';
+import { isSource } from '../../activities/catalog.js';
+import type { App, Dependency } from '../../activities/definitions.js';
+import { createActivities } from '../../activities/index.js';
+import { createLights } from '../../activities/lights/lights.js';
+import { queueOf } from '../../activities/policy.js';
+import type { BlobStore } from '../../activities/storage/blob-store.js';
+import { folderStore } from '../../activities/storage/folder-store.js';
+import type { Settings } from '../../workflows/activities.js';
+import { type Duration, toMs } from '../../workflows/duration.js';
+import { MB } from '../../workflows/limits.js';
+import { noServer } from '../client/link.js';
+import { resolveSettings, type ServerSettings } from '../client/settings.js';
+import { defineApp, toolsOf } from '../define.js';
+import { bundleWorkflows } from './bundle.js';
+
+export interface WorkerOptions extends ServerSettings {
+  /** A connection to use in place of a new one. It is left open. */
+  connection?: NativeConnection;
+  /** A module of Temporal workflows of your own, to run beside Belayer's. */
+  workflowsPath?: string;
+  /** Temporal activities of your own. */
+  activities?: object;
+  /** How long attempts under way may go on after `shutdown()`. Default `'30s'`. */
+  drainTimeout?: Duration;
+  /** The size of history at which a task moves on to a new run. Default: 3,000 events or 3 MB. */
+  continueAfter?: Partial<Settings['history']>;
+  /** Any other option of Temporal's worker, such as slots, interceptors or versioning. */
+  temporal?: Partial<TemporalOptions>;
+}
+
+export interface Worker {
+  readonly taskQueue: string;
+  /** Polls until `shutdown()`, SIGINT or SIGTERM, and resolves once drained. */
+  run(): Promise<void>;
+  shutdown(): void;
+}
+
+const SECONDS = { s: 1, m: 60, h: 3600 };
+
+const TUNING = {
+  // With the 5 s heartbeat timeout, a task goes on about 8 s after its worker has died.
+  stickyQueueScheduleToStartTimeout: '2s',
+  // Cancellation reaches an activity in the answer to a heartbeat.
+  maxHeartbeatThrottleInterval: '1s',
+  // Attempts mostly wait on the network, and one step may have 256 of them.
+  maxConcurrentActivityTaskExecutions: 512,
+  // Bounds memory however many tasks are parked. A task that falls out is replayed when it is next needed.
+  maxCachedWorkflows: 400,
+} satisfies Partial<TemporalOptions>;
+
+export function storeOf({ storage = '.belayer/blobs' }: App): BlobStore {
+  return typeof storage === 'string' ? folderStore(resolve(storage)) : storage;
+}
+
+/** Checks the app, starts its tools and connects. Call `run()` to poll. */
+export async function createWorker(app: App, options: WorkerOptions = {}): Promise<Worker> {
+  defineApp(app);
+  const settings = resolveSettings({ ...options, taskQueue: options.taskQueue ?? app.taskQueue });
+  const { address, namespace, taskQueue, apiKey, tls } = settings;
+  const shutdownGraceTime = toMs(options.drainTimeout ?? '30s', 'drainTimeout');
+  const connection =
+    options.connection ??
+    (await NativeConnection.connect({ address, apiKey, tls }).catch((cause: unknown) => {
+      throw noServer(address, cause);
+    }));
+  const sources = [...new Set(app.agents.flatMap(({ tools = [] }) => tools).filter(isSource))];
+  const workers: TemporalWorker[] = [];
+  const shutdown = (): void => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+  };
+  const release = async (): Promise<void> => {
+    await Promise.allSettled(sources.map((source) => source.close?.()));
+    if (!options.connection) await connection.close();
+  };
+
+  try {
+    const [workflowBundle] = await Promise.all([
+      options.temporal?.workflowBundle ?? bundleWorkflows(options.workflowsPath),
+      ...[...toolsOf(app), ...sources].map((part) => part.start?.()),
+    ]);
+    const history = { events: 3000, bytes: 3 * MB, ...options.continueAfter };
+    const activities = createActivities({ app, taskQueue, store: storeOf(app), lights: createLights(), history });
+    const { dataConverter } = app;
+    const shared = { ...TUNING, connection, namespace, dataConverter, shutdownGraceTime, ...options.temporal };
+    const all = { ...options.activities, ...activities };
+    workers.push(await TemporalWorker.create({ ...shared, taskQueue, workflowBundle, activities: all }));
+    for (const [name, dependency] of Object.entries(app.dependencies ?? {})) {
+      const queue = queueOf(taskQueue, name, dependency);
+      if (!queue) continue;
+      const limits = limitsOf(dependency);
+      workers.push(
+        await TemporalWorker.create({ ...shared, ...limits, taskQueue: queue, workflowBundle: undefined, activities }),
+      );
+    }
+  } catch (error) {
+    // Temporal frees a worker only once it has run.
+    await Promise.allSettled(workers.map((worker) => worker.runUntil(Promise.resolve())));
+    await release();
+    throw error;
+  }
+
+  return {
+    taskQueue,
+    shutdown,
+    async run() {
+      const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
+      await release();
+      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+    },
+  };
+}
+
+function limitsOf({ rate, concurrency }: Dependency): Partial<TemporalOptions> {
+  const [count, unit] = rate?.split('/') ?? [];
+  return {
+    ...(rate && { maxTaskQueueActivitiesPerSecond: Number(count) / SECONDS[unit as keyof typeof SECONDS] }),
+    ...(concurrency && { maxConcurrentActivityTaskExecutions: concurrency }),
+  };
+}
