@@ -1,0 +1,75 @@
+import { readFile } from 'node:fs/promises';
+import type { ToolSource } from '../../activities/definitions.js';
+import { isObject } from '../options.js';
+import { mcpTools } from './index.js';
+import { withLegalCharacters } from './names.js';
+import type { McpOptions } from './options.js';
+
+/** Settings of other clients. None of them restricts what a server may do, so passing over them is safe. */
+const FOREIGN = ['type', 'transportType', 'disabled', 'description', 'timeout', 'alwaysAllow', 'autoApprove', 'trust'];
+
+/**
+ * The servers of an `mcpServers` file, as MCP clients write it. An entry may also carry any option of `mcpTools`.
+ * Throws an error that names the file and the entry.
+ */
+export async function readServersFile(path: string): Promise<ToolSource[]> {
+  try {
+    const sources = Object.entries(entriesOf(new TextDecoder().decode(await readFile(path))))
+      .filter(([, entry]) => !(isObject(entry) && entry.disabled === true))
+      .map(([key, entry]) => mcpTools(optionsOf(key, entry)));
+    if (sources.length === 0) throw new Error('"mcpServers" has no server that is enabled.');
+    const names = sources.map(({ source }) => source);
+    const twice = names.find((name, at) => names.indexOf(name) !== at);
+    if (twice) throw new Error(`two servers would both be called "${twice}". Give one of them a "name".`);
+    return sources;
+  } catch (error) {
+    throw new Error(`${path}: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+function entriesOf(text: string): Record<string, unknown> {
+  let file: unknown;
+  try {
+    file = JSON.parse(text);
+  } catch (error) {
+    // The parser may quote the text around the mistake, and this file holds credentials.
+    throw new Error(`not valid JSON: ${(error as Error).message.replace(/, (\.\.\.)?".*/s, '')}.`);
+  }
+  if (isObject(file) && isObject(file.mcpServers)) return file.mcpServers;
+  throw new Error('expected { "mcpServers": { "<name>": { "command": … } or { "url": … } } }.');
+}
+
+function optionsOf(key: string, entry: unknown): McpOptions {
+  const subject = `MCP server ${JSON.stringify(key)}`;
+  if (!isObject(entry)) throw new Error(`${subject} must be an object with a "command" or a "url".`);
+  if (entry.type === 'sse' || entry.transportType === 'sse') {
+    throw new Error(`${subject} uses the retired SSE transport. Give its Streamable HTTP URL, often /mcp.`);
+  }
+  const { serverUrl, disabledTools = [], ...rest } = entry;
+  if (!Array.isArray(disabledTools)) throw new Error(`${subject}: disabledTools must be a list of tool names.`);
+  const options: Record<string, unknown> = {
+    name: withLegalCharacters(key).slice(0, 32),
+    url: serverUrl,
+    ...Object.fromEntries(Object.entries(rest).filter(([option]) => !FOREIGN.includes(option))),
+  };
+  for (const option of ['command', 'args', 'env', 'cwd', 'url', 'headers']) {
+    options[option] = expand(options[option], `${subject}: ${option}`);
+  }
+  const { tools = {} } = options;
+  if (isObject(tools)) options.tools = { ...tools, ...Object.fromEntries(disabledTools.map((name) => [name, false])) };
+  return options as unknown as McpOptions;
+}
+
+/** Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}` from the environment, in strings at any depth. */
+function expand(value: unknown, subject: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => expand(item, subject));
+  if (isObject(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, expand(item, subject)]));
+  }
+  if (typeof value !== 'string') return value;
+  return value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
+    const found = process.env[name] || (fallback ?? process.env[name]);
+    if (found === undefined) throw new Error(`${subject} uses the environment variable ${name}, which is not set.`);
+    return found;
+  });
+}
