@@ -106,6 +106,10 @@ describe.concurrent.for(['sandbox', 'none'])('the life of a command (isolation: 
     expect(running()).toBe(0);
   });
 
+  test('gives way to the worker when memory runs out', async () => {
+    expect((await sh('cat /proc/self/oom_score_adj', { isolation })).data.stdout).toBe('1000\n');
+  });
+
   test('does not begin once cancelled', async () => {
     const tool = shellTool({ workspace, isolation });
     const signal = AbortSignal.abort(new Error('cancelled'));

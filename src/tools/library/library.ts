@@ -199,5 +199,5 @@ class Library implements ToolLibrary {
 
 async function mismatch(schema: Tool['inputSchema'], value: unknown, preface: string): Promise<string | undefined> {
   const checked = await validate(schema, value);
-  return checked.ok ? undefined : `${preface}: ${checked.message}`;
+  return 'problem' in checked ? `${preface}: ${checked.problem}` : undefined;
 }

@@ -2,6 +2,7 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, constants as fileFlags, openSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { join } from 'node:path';
@@ -62,6 +63,8 @@ export async function supervise(launch: Launch, settings: Settings, signal?: Abo
     // Killing the first process of a namespace kills the rest, and the launcher exits only when they are gone.
     if (launch.namespaced) victim = await firstProcess(child);
     gauge = launch.namespaced ? namespaceGauge(victim, settings.limits) : groupGauge(-group, settings.limits);
+    // If the machine runs out of memory the kernel is to pick the command, not the worker. Only Linux has this file.
+    await writeFile(`/proc/${Math.abs(victim)}/oom_score_adj`, '1000').catch(() => {});
     signal?.throwIfAborted();
     control.write('\n');
     child.stdin?.end(launch.stdin);
@@ -107,7 +110,6 @@ ${lifeline}
 (
   ${backstops}
   ${processes}
-  echo 1000 >/proc/self/oom_score_adj
   exec nice -n 10 "$@" 2>&9 9>&- ${CONTROL_FD}>&-
 )
 exit $?`;
