@@ -18,7 +18,7 @@ export interface ServerSettings {
 export type Resolved = ServerSettings & Required<Pick<ServerSettings, 'address' | 'namespace' | 'taskQueue'>>;
 
 export function resolveSettings(given: ServerSettings, env: NodeJS.ProcessEnv = process.env): Resolved {
-  const apiKey = given.apiKey ?? (env.TEMPORAL_API_KEY || undefined);
+  const apiKey = (given.apiKey ?? env.TEMPORAL_API_KEY) || undefined;
   return {
     address: given.address ?? (env.TEMPORAL_ADDRESS || 'localhost:7233'),
     namespace: given.namespace ?? (env.TEMPORAL_NAMESPACE || 'default'),

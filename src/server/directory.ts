@@ -86,6 +86,11 @@ export async function runningServer(directory: string): Promise<ServerRecord | u
   }
 }
 
+/** The address of the server that runs on a project's directory, if one does. Creates nothing. */
+export async function localServerAddress(directory: string): Promise<string | undefined> {
+  return (await runningServer(directory))?.address;
+}
+
 function claimPath(directory: string, supervisor: string): string {
   return join(directory, `server-${supervisor}.lock`);
 }

@@ -56,8 +56,3 @@ export async function useLocalServer(options: LocalServerOptions): Promise<Local
     await sleep(50 + Math.random() * 200);
   }
 }
-
-/** The address of the server that runs on a project's directory, if one does. Creates nothing. */
-export async function localServerAddress(directory: string): Promise<string | undefined> {
-  return (await runningServer(directory))?.address;
-}

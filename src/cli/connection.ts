@@ -1,0 +1,68 @@
+/** How a command finds its server, its task queue and the app's data converter. */
+import { type Command, Option } from 'commander';
+import type { Link } from '../client/link.js';
+import type { ServerSettings } from '../client/settings.js';
+import { localServerAddress } from '../server/directory.js';
+import { loadApp } from './load-app.js';
+import { PROJECT_DIRECTORY, readDevNote } from './project.js';
+
+export interface ServerFlags {
+  address?: string;
+  namespace?: string;
+  taskQueue?: string;
+}
+
+export interface ConnectionFlags extends ServerFlags {
+  app?: string;
+}
+
+const HEADING = 'Connection:';
+
+/** For a command that takes the app as its argument. */
+export function addServerFlags(command: Command): Command {
+  const flags = {
+    '--address <host:port>': "the Temporal server (default: TEMPORAL_ADDRESS, else this folder's running server)",
+    '--namespace <name>': 'its namespace (default: TEMPORAL_NAMESPACE, else "default")',
+    '--task-queue <name>': 'the task queue (default: the app\'s, else BELAYER_TASK_QUEUE, else "belayer")',
+  };
+  for (const [flag, description] of Object.entries(flags)) {
+    command.addOption(new Option(flag, description).helpGroup(HEADING));
+  }
+  return command;
+}
+
+export function addConnectionFlags(command: Command): Command {
+  const app = new Option('--app <path>', 'the app whose taskQueue and dataConverter to use').env('BELAYER_APP');
+  return addServerFlags(command).addOption(app.helpGroup(HEADING));
+}
+
+export function namesServer({ address }: ServerFlags): boolean {
+  return Boolean(address ?? process.env.TEMPORAL_ADDRESS);
+}
+
+/** The embedded server has one namespace and no TLS, whatever the environment says of another server. */
+export function localSettings(address: string, { namespace = 'default', taskQueue }: ServerFlags): ServerSettings {
+  return { address, namespace, taskQueue, tls: false, apiKey: '' };
+}
+
+/** The flags, else `TEMPORAL_ADDRESS`, else the server that runs on this folder, else the defaults. */
+export async function serverSettings(flags: ServerFlags): Promise<ServerSettings> {
+  const { address, namespace, taskQueue } = flags;
+  const local = namesServer(flags) ? undefined : await localServerAddress(PROJECT_DIRECTORY);
+  return local ? localSettings(local, flags) : { address, namespace, taskQueue };
+}
+
+/** Connects as the flags say, and closes the link after `work`. */
+export async function withLink<T>(flags: ConnectionFlags, work: (link: Link) => Promise<T>): Promise<T> {
+  const [settings, { openLink }] = await Promise.all([serverSettings(flags), import('../client/link.js')]);
+  const note = settings.address && !namesServer(flags) && !flags.app ? await readDevNote() : undefined;
+  const appPath = flags.app || note?.app;
+  const app = appPath ? await loadApp(appPath) : undefined;
+  const taskQueue = flags.taskQueue ?? app?.taskQueue ?? (process.env.BELAYER_TASK_QUEUE || note?.taskQueue);
+  const link = await openLink({ ...settings, taskQueue, dataConverter: app?.dataConverter });
+  try {
+    return await work(link);
+  } finally {
+    await link.close();
+  }
+}
