@@ -1,0 +1,81 @@
+/** Puts the guards, the API and the pages together. */
+import { readFile } from 'node:fs/promises';
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { HTTPException } from 'hono/http-exception';
+import { secureHeaders } from 'hono/secure-headers';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { describeForLog } from '../../activities/failure/redact.js';
+import { formatBytes, MB } from '../../workflows/limits.js';
+import { BelayerError } from '../client/error.js';
+import type { Link } from '../client/link.js';
+import { packageFile } from '../skill/install.js';
+import type { Access } from './access.js';
+import { api } from './api.js';
+import { type Env, ownSiteOnly } from './guards.js';
+import { Waiting } from './waiting.js';
+
+const BODY_BYTES = 1 * MB;
+const ASSETS = { 'inbox.css': 'text/css', 'inbox.js': 'text/javascript', 'icon.svg': 'image/svg+xml' };
+const STATUS: Record<string, ContentfulStatusCode> = { INVALID_INPUT: 400, NOT_FOUND: 404, TASK_OVER: 409 };
+const SELF = ["'self'"];
+const NONE = ["'none'"];
+
+export function inboxApp(link: Link, access: Access, _temporalUiUrl?: URL): Hono<Env> {
+  const app = new Hono<Env>();
+  const waiting = new Waiting(link);
+
+  // Before the check of the host: a probe calls by whatever name it has.
+  app.get('/healthz', (c) => c.text('ok'));
+  app.use(
+    secureHeaders({
+      contentSecurityPolicy: {
+        defaultSrc: NONE,
+        scriptSrc: SELF,
+        styleSrc: SELF,
+        imgSrc: SELF,
+        connectSrc: SELF,
+        formAction: SELF,
+        baseUri: NONE,
+        frameAncestors: NONE,
+      },
+      // Under `no-referrer`, browsers give the origin of our own forms as "null".
+      referrerPolicy: 'same-origin',
+      xFrameOptions: 'DENY',
+      strictTransportSecurity: false,
+    }),
+    (c, next) => {
+      c.header('Cache-Control', 'no-store');
+      return next();
+    },
+    ownSiteOnly(access),
+    bodyLimit({
+      maxSize: BODY_BYTES,
+      onError: (c) => failure(c, 413, `The body is over the limit of ${formatBytes(BODY_BYTES)}.`),
+    }),
+  );
+
+  for (const [name, type] of Object.entries(ASSETS)) {
+    app.get(`/${name}`, async (c) =>
+      c.body(await readFile(packageFile(`assets/inbox/${name}`), 'utf8'), 200, {
+        'Content-Type': `${type}; charset=utf-8`,
+      }),
+    );
+  }
+  app.route('/api', api(link, access, waiting));
+
+  app.notFound((c) => failure(c, 404, 'There is nothing at this address.'));
+  app.onError((error, c) => {
+    if (error instanceof BelayerError) return failure(c, STATUS[error.code] ?? 503, error.message);
+    if (error instanceof HTTPException) {
+      return failure(c, error.status, error.message || 'The inbox takes forms only from its own pages.');
+    }
+    console.error('The inbox could not answer:', describeForLog(error));
+    return failure(c, 500, "Something went wrong. The inbox's log says what.");
+  });
+  return app;
+}
+
+function failure(c: Context<Env>, status: ContentfulStatusCode, message: string): Response | Promise<Response> {
+  return c.json({ error: message }, status);
+}

@@ -1,0 +1,43 @@
+/** Reads a task for the inbox. */
+import type { TaskEvent } from '../../workflows/contract.js';
+import { type Page, QUERIES } from '../../workflows/protocol.js';
+import { clientOn } from '../client/client.js';
+import { BelayerError } from '../client/error.js';
+import type { Link } from '../client/link.js';
+import type { Task } from '../client/task.js';
+import { type Glance, glance, query } from '../client/watch.js';
+
+export const EVENTS_PER_PAGE = 500;
+
+/** An inbox serves one task queue. Its people have no say over the other apps of the namespace. */
+export async function ownTask(link: Link, id: string): Promise<{ task: Task; now: Glance }> {
+  const task = clientOn(link).task(id);
+  const now = await glance(link, id);
+  if (now.taskQueue !== link.taskQueue) throw new BelayerError('NOT_FOUND', `There is no task "${id}".`);
+  return { task, now };
+}
+
+export async function eventsAfter(task: Task, after: number, count: number = EVENTS_PER_PAGE): Promise<TaskEvent[]> {
+  const events: TaskEvent[] = [];
+  if (count < 1) return events;
+  for await (const event of task.events({ after, follow: false })) if (events.push(event) === count) break;
+  return events;
+}
+
+/** The page of events that ends at `seq` number `last`; by default, the latest. */
+export async function eventsUpTo(link: Link, task: Task, last?: number): Promise<TaskEvent[]> {
+  const beyond = { log: 'events', from: Number.MAX_SAFE_INTEGER };
+  const end = last ?? (await query<Page>(link, task.id, [QUERIES.page, beyond], {})).length;
+  const after = Math.max(0, end - EVENTS_PER_PAGE);
+  return eventsAfter(task, after, end - after);
+}
+
+/** `undefined` if no worker answers. */
+export async function ifWorker<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (error instanceof BelayerError && error.code === 'NO_WORKER') return undefined;
+    throw error;
+  }
+}
