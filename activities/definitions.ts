@@ -162,6 +162,22 @@ export interface Dependency {
   partition?(scope: Scope<Whatever>): Awaitable<string>;
 }
 
+/** What a notifier is told. It is also the body of a webhook. */
+export interface Notification {
+  /** The same in every try of this delivery. */
+  id: string;
+  type: 'request.opened' | 'request.reminder';
+  timestamp: string;
+  /** `url` leads to the request in the inbox. */
+  data: { url: string; request: Request };
+}
+
+/** A Standard Webhooks endpoint with its `whsec_…` secret, a Slack incoming webhook, or a function that throws to be retried. */
+export type Notifier =
+  | { webhook: string; secret: string }
+  | { slack: string }
+  | ((notification: Notification, options: { signal: AbortSignal }) => unknown);
+
 export interface App<Agents extends readonly Agent[] = readonly Agent[]> {
   agents: Agents;
   /** Default: `BELAYER_TASK_QUEUE`, or else `'belayer'`. */
@@ -170,6 +186,10 @@ export interface App<Agents extends readonly Agent[] = readonly Agent[]> {
   dependencies?: Record<string, Dependency>;
   /** Where oversize content goes: a folder, or a store such as `s3Store(…)`. Default `'.belayer/blobs'`. */
   storage?: string | BlobStore;
+  /** Who is told when a request opens, and reminded before it expires. */
+  notify?: Notifier | readonly Notifier[];
+  /** Where people reach the inbox, for links. Default: `BELAYER_INBOX_URL`, or else `'http://127.0.0.1:8244'`. */
+  inboxUrl?: string;
   /** Temporal's data converter, for example to encrypt payloads. Clients need the same one. */
   dataConverter?: DataConverter;
 }

@@ -1,4 +1,5 @@
 /** `defineTool`, `defineAgent` and `defineApp`. A wrong definition throws here, at start-up, and names the option. */
+import { Webhook } from 'standardwebhooks';
 import type { Agent, App, Dependency, Schema, Tool, ToolSource } from '../activities/definitions.js';
 import { toJsonSchema } from '../activities/schema.js';
 import type { Json } from '../workflows/contract.js';
@@ -138,6 +139,29 @@ const DEPENDENCY: Record<keyof Dependency, Check> = {
   partition: isFunction,
 };
 
+/** The value is not shown, since such an address is often a credential itself. */
+const httpUrl: Check = (value, subject) => {
+  const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return;
+  throw new TypeError(`${subject} must be an http(s) URL without a user name or password.`);
+};
+
+const webhookSecret: Check = (value, subject) => {
+  try {
+    new Webhook(value as string);
+  } catch {
+    throw new TypeError(`${subject} must be "whsec_" and base64, such as the output of \`openssl rand -base64 32\`.`);
+  }
+};
+
+const notifier: Check = (value, subject) => {
+  if (typeof value === 'function') return;
+  is(isObject, '{ webhook, secret }, { slack } or a function')(value, subject);
+  const checks: Record<string, Check> =
+    'slack' in (value as object) ? { slack: httpUrl } : { webhook: httpUrl, secret: webhookSecret };
+  checkOptions(value, `${subject}.`, checks, Object.keys(checks));
+};
+
 const APP: Record<keyof App, Check> = {
   agents(value, subject) {
     is((list) => Array.isArray(list) && list.length > 0, 'a list of at least one agent')(value, subject);
@@ -162,6 +186,10 @@ const APP: Record<keyof App, Check> = {
     (value) => (typeof value === 'string' && value !== '') || (isObject(value) && 'put' in value),
     'a folder or a store',
   ),
+  notify(value, subject) {
+    for (const each of [value].flat()) notifier(each, subject);
+  },
+  inboxUrl: httpUrl,
   dataConverter: is(isObject, 'a Temporal data converter'),
 };
 

@@ -5,6 +5,8 @@ export type {
   Dependency,
   ExecuteOptions,
   LanguageModel,
+  Notification,
+  Notifier,
   Quota,
   Reconciled,
   ReconcileOptions,

@@ -1,5 +1,6 @@
 /** What workflows ask of a worker. `activities/` implements it. */
-import type { Cause, Decision, Effect, Failure, Json, Observation, Priority, Request } from './contract.js';
+import type { Cause, Decision, Effect, Failure, Json, Observation, Priority, Request, Stored } from './contract.js';
+import type { LightActivities } from './lights/protocol.js';
 import type { Entries, LogName, Mode, PageQuery } from './protocol.js';
 import type { Backoff } from './rules/backoff.js';
 import type {
@@ -42,6 +43,10 @@ export interface Settings {
   model: { timeoutMs: number; backoff: Backoff; route?: Route };
   /** The size of history at which the task moves on to a new run. */
   history: { events: number; bytes: number };
+  /** As the agent's `contextSchema` gives it back, with its defaults filled in. */
+  context?: Json;
+  /** Of the task's own span, if the worker traces. */
+  traceparent?: string;
 }
 
 export interface AttemptInput {
@@ -56,6 +61,8 @@ export interface AttemptInput {
   /** For a call in doubt: when the receiver forgets its key. */
   notAfter?: number;
   decision?: Observation['decision'];
+  /** How many calls share the step, and so the room for inline results. */
+  siblings?: number;
   route?: Route;
   pass?: Pass;
 }
@@ -104,7 +111,7 @@ export interface ToolListing {
   outputSchema?: Record<string, unknown>;
 }
 
-export interface TaskActivities {
+export interface TaskActivities extends LightActivities {
   belayerDescribe(input: { task: TaskRef; mode: Mode; tools?: string[] }): Promise<Settings | { refusal: Failure }>;
   /** Validates a call and runs its `approval` and `operation`. With `fallback`, does so for the target's fallback. */
   belayerPrepare(input: {
@@ -127,6 +134,8 @@ export interface TaskActivities {
   }): Promise<{ refused: string } | { edit?: Prepared; result?: Result }>;
   /** Joins uploaded chunks into messages, and moves their files to the blob store. */
   belayerAdmit(input: { upload: string[] }): Promise<{ content: Content; text: string }>;
+  /** Puts a result in the blob store, for a plan step that refers to more than a payload holds. */
+  belayerStore(value: Json): Promise<Stored>;
   belayerPause(ms: number): Promise<void>;
   /** Copies the logs up to `lengths` into the blob store, and returns the new manifest. */
   belayerArchive(input: { archive?: string; lengths: Record<LogName, number> }): Promise<string>;
@@ -148,4 +157,15 @@ export interface Errands {
   }): Promise<{ base64: string; bytes: number } | null>;
 }
 
-export type Activities = TaskActivities & Errands;
+export interface Notice {
+  type: 'request.opened' | 'request.reminder';
+  notifier: string;
+  request: Request;
+}
+
+export interface NoticeActivities {
+  belayerListNotifiers(input: null): Promise<string[]>;
+  belayerNotify(notice: Notice): Promise<void>;
+}
+
+export type Activities = TaskActivities & Errands & NoticeActivities;

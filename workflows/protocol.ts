@@ -1,9 +1,14 @@
 /** How clients talk to workflows: type names, signals, queries and their payloads. */
-import type { DecisionResult, Json, Observation, Plan, Priority, Request, TaskEvent } from './contract.js';
+import type { DecisionResult, Failure, Json, Observation, Plan, Priority, Request, TaskEvent } from './contract.js';
 import type { Operation } from './rules/call.js';
 import type { Message, Segment } from './transcript.js';
 
-export const WORKFLOWS = { task: 'belayerTask', request: 'belayerRequest', errand: 'belayerErrand' } as const;
+export const WORKFLOWS = {
+  task: 'belayerTask',
+  request: 'belayerRequest',
+  errand: 'belayerErrand',
+  notice: 'belayerNotice',
+} as const;
 
 export const SIGNALS = {
   decision: 'decision',
@@ -20,6 +25,7 @@ export const QUERIES = {
   page: 'belayer.page',
   handover: 'belayer.handover',
   ticket: 'belayer.ticket',
+  received: 'belayer.received',
 } as const;
 
 /** One turn's worth of input. Large input is uploaded first, as chunks of the JSON of its messages. */
@@ -102,4 +108,6 @@ export interface TicketReply {
   handle: string;
   observation?: Observation;
   request?: Request;
+  /** Set during a backoff: when the next attempt is due, and how the last one failed. */
+  retry?: { at: string; error: Failure };
 }

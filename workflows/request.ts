@@ -6,13 +6,16 @@ import {
   ParentClosePolicy,
   setHandler,
   startChild,
+  workflowInfo,
 } from '@temporalio/workflow';
 import { abridgeRequest } from './abridge.js';
 import type { Request } from './contract.js';
 import { KB, sizeOf } from './limits.js';
+import { announce } from './notice.js';
 import { SIGNALS, WORKFLOWS } from './protocol.js';
 
-const MEMO_BYTES = 16 * KB;
+/** The memos of 256 parallel requests must stay under the 4 MB that one workflow task may send. */
+const MEMO_BYTES = 8 * KB;
 
 /** Keeps `request` listed until `closed`. Children end with their run, so each run lists what is open again. */
 export async function listRequest(request: Request, run: number, closed: () => boolean): Promise<void> {
@@ -32,5 +35,6 @@ export async function belayerRequest(): Promise<void> {
   setHandler(defineSignal(SIGNALS.close), () => {
     closed = true;
   });
-  await condition(() => closed);
+  const over = condition(() => closed);
+  await Promise.race([over, announce(workflowInfo().memo?.request as Request).then(() => over)]);
 }
