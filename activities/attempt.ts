@@ -1,5 +1,5 @@
 /** One attempt of a tool. Whatever the tool does, this returns an outcome: a throw here would read as a lost worker. */
-import { log } from '@temporalio/activity';
+import { cancellationSignal, log } from '@temporalio/activity';
 import type { AttemptInput, TaskActivities } from '../workflows/activities.js';
 import type { Stored } from '../workflows/contract.js';
 import { stricter } from '../workflows/rules/attempts.js';
@@ -24,6 +24,7 @@ export async function attempt(host: Host, request: AttemptInput): Promise<Attemp
   try {
     opened = await reopen(host, task, target);
   } catch (error) {
+    if (cancellationSignal().aborted) return { type: 'not_started', reason: 'late' };
     if (error instanceof Refusal) return { type: 'not_started', reason: 'refused', refusal: error.failure };
     log.warn(`"${target.tool}" could not be set up`, { error: describeForLog(error) });
     const { failure } = await judgeFailure(error);
@@ -44,7 +45,7 @@ async function execute(
   host: Host,
   tool: Tool,
   input: unknown,
-  { task, key, attempt, cause, decision, effect, timeoutMs }: AttemptInput,
+  { task, key, attempt, cause, decision, effect, timeoutMs, siblings }: AttemptInput,
 ): Promise<{ outcome: AttemptOutcome; quota?: Quota }> {
   const vault = vaultOf(host);
   const stored: Stored[] = [];
@@ -78,10 +79,10 @@ async function execute(
     const verdict = await withRetryIf(await judgeFailure(error), retryOptions(host, agentOf(host, task.agent), tool));
     log.warn(`Attempt ${attempt} of "${tool.name}" failed: ${verdict.failure.kind}`, { error: describeForLog(error) });
     const data = isClassified(error) ? error.data : undefined;
-    const result = data === undefined ? {} : await packResult(vault, data, tool.inlineLimit);
+    const result = data === undefined ? {} : await packResult(vault, data, tool.inlineLimit, siblings);
     return { outcome: { type: 'failure', verdict, ...result, attachments: attachments() }, quota };
   }
-  const result = await packResult(vault, value, tool.inlineLimit);
+  const result = await packResult(vault, value, tool.inlineLimit, siblings);
   return { outcome: { type: 'success', ...result, attachments: attachments() }, quota };
 }
 

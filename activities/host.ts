@@ -11,6 +11,8 @@ export interface Host {
   app: App;
   taskQueue: string;
   store: BlobStore;
+  /** Tells this namespace from one of the same name on another server. */
+  namespaceId?: string;
   lights: Lights;
   history: Settings['history'];
 }
@@ -19,8 +21,8 @@ export function currentTaskId(): string {
   return Context.current().info.workflowExecution?.workflowId ?? '';
 }
 
-export function vaultOf({ store }: Host, taskId: string = currentTaskId()): Vault {
-  return new Vault(store, Context.current().info.namespace, taskId);
+export function vaultOf({ store, namespaceId }: Host, taskId: string = currentTaskId()): Vault {
+  return new Vault(store, Context.current().info.namespace, taskId, namespaceId);
 }
 
 export function scopeOf({ identity, context, turn }: TaskRef): Scope {

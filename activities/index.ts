@@ -3,31 +3,52 @@ import type { Activities } from '../workflows/activities.js';
 import { KB } from '../workflows/limits.js';
 import { attempt, reconcile } from './attempt.js';
 import { describe, describeTools } from './describe.js';
-import { type Host, vaultOf } from './host.js';
+import { findAgent, type Host, vaultOf } from './host.js';
 import { judge } from './judge.js';
 import { heartbeating } from './lifeline.js';
 import { admit } from './model/content.js';
 import { modelStep } from './model/step.js';
 import { TranscriptCache } from './model/transcript-cache.js';
+import { deliver, notifiersOf } from './notify/deliver.js';
 import { prepare } from './prepare.js';
 import { extendArchive, readArchive, spill } from './storage/archive.js';
+import { JSON_TYPE } from './storage/vault.js';
+import { countTokens } from './telemetry/counters.js';
+import { traceAttempt, traceModel, traceTask } from './telemetry/spans.js';
 
 const BLOB_PAGE = 768 * KB;
 
 export function createActivities(host: Host): Activities {
   const transcripts = new TranscriptCache();
   const activities: Activities = {
-    belayerDescribe: (input) => describe(host, input),
+    async belayerDescribe(input) {
+      const settings = await describe(host, input);
+      if ('refusal' in settings) return settings;
+      return { ...settings, traceparent: traceTask(input.task, findAgent(host, input.task.agent)?.model) };
+    },
     belayerPrepare: (input) => prepare(host, input),
-    belayerAttempt: (input) => attempt(host, input),
+    belayerAttempt: (input) => traceAttempt(input, () => attempt(host, input)),
     belayerReconcile: (input) => reconcile(host, input),
-    belayerModel: (input) => modelStep(host, transcripts, input),
+    async belayerModel(input) {
+      const model = findAgent(host, input.task.agent)?.model;
+      const outcome = await traceModel(input, model, () => modelStep(host, transcripts, input));
+      if (outcome.type === 'reply') countTokens(input.task, outcome.usage);
+      return outcome;
+    },
     belayerJudge: (input) => judge(host, input),
     belayerAdmit: ({ upload }) => admit(vaultOf(host), upload),
+    async belayerStore(value) {
+      const bytes = Buffer.from(JSON.stringify(value));
+      return { ref: await vaultOf(host).put(bytes), bytes: bytes.length, mediaType: JSON_TYPE };
+    },
+    belayerJoinLine: (input) => host.lights.joinLine(input),
     belayerPause: (ms) => sleep(ms),
     belayerArchive: (input) => extendArchive(vaultOf(host), input),
     belayerSpill: ({ length }) => spill(vaultOf(host), length),
     belayerUnspill: (ref) => vaultOf(host).getJson(ref),
+
+    belayerListNotifiers: async () => [...notifiersOf(host.app).keys()],
+    belayerNotify: (notice) => deliver(host.app, notice),
 
     belayerListAgents: async () => host.app.agents.map(({ name }) => name),
     belayerListTools: ({ agent }) => describeTools(host, agent),

@@ -1,13 +1,30 @@
-import { log } from '@temporalio/workflow';
+import { log, proxySinks, type Sinks, workflowInfo } from '@temporalio/workflow';
 import type { TaskInfo } from './activities.js';
-import type { TaskEvent } from './contract.js';
+import type { Observation, Request, TaskEvent } from './contract.js';
 
-/** Tells the worker's log of an event. Replay tells it nothing. */
+export interface TelemetrySinks extends Sinks {
+  belayer: {
+    attempt(task: TaskInfo, event: Extract<TaskEvent, { type: 'attempt' }>): void;
+    request(task: TaskInfo, request: Pick<Request, 'kind' | 'tool'>): void;
+  };
+}
+
+const { belayer: sink } = proxySinks<TelemetrySinks>();
+
+/** Tells the worker of an event, for its counters and its log. Replay tells it nothing. */
 export function publish(task: TaskInfo, event: TaskEvent): void {
-  if (event.type !== 'observation') return;
-  const { tool, fallback } = event.observation;
-  if (fallback?.hid?.kind === 'auth' || fallback?.hid?.kind === 'quota') {
-    const message = `Fallback "${fallback.tool}" covered a failure of "${tool}" that will not mend itself`;
-    log.warn(message, { agent: task.agent, ...fallback.hid });
+  if (workflowInfo().unsafe.isReplaying) return;
+  if (event.type === 'attempt') sink.attempt(task, event);
+  if (event.type === 'observation') warnOfCover(task, event.observation);
+  if (event.type === 'request') {
+    const { kind, tool, effect } = event.request;
+    // Without an effect the call was never matched to a tool, and its name may be anything.
+    sink.request(task, { kind, tool: effect && tool });
   }
+}
+
+function warnOfCover({ agent }: TaskInfo, { tool, fallback }: Observation): void {
+  if (fallback?.hid?.kind !== 'auth' && fallback?.hid?.kind !== 'quota') return;
+  const message = `Fallback "${fallback.tool}" covered a failure of "${tool}" that will not mend itself`;
+  log.warn(message, { agent, ...fallback.hid });
 }

@@ -4,9 +4,10 @@ import { isSource } from '../../activities/catalog.js';
 import type { App, Dependency } from '../../activities/definitions.js';
 import { createActivities } from '../../activities/index.js';
 import { createLights } from '../../activities/lights/lights.js';
-import { queueOf } from '../../activities/policy.js';
+import { queueOf, rateOf } from '../../activities/policy.js';
 import type { BlobStore } from '../../activities/storage/blob-store.js';
 import { folderStore } from '../../activities/storage/folder-store.js';
+import { telemetrySinks } from '../../activities/telemetry/counters.js';
 import type { Settings } from '../../workflows/activities.js';
 import { type Duration, toMs } from '../../workflows/duration.js';
 import { MB } from '../../workflows/limits.js';
@@ -36,8 +37,6 @@ export interface Worker {
   run(): Promise<void>;
   shutdown(): void;
 }
-
-const SECONDS = { s: 1, m: 60, h: 3600 };
 
 const TUNING = {
   // With the 5 s heartbeat timeout, a task goes on about 8 s after its worker has died.
@@ -81,11 +80,18 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
       ...[...toolsOf(app), ...sources].map((part) => part.start?.()),
     ]);
     const history = { events: 3000, bytes: 3 * MB, ...options.continueAfter };
-    const activities = createActivities({ app, taskQueue, store: storeOf(app), lights: createLights(), history });
+    const namespaceId = await connection.workflowService.describeNamespace({ namespace }).then(
+      ({ namespaceInfo }) => namespaceInfo?.id ?? undefined,
+      // Temporal's worker reports a missing namespace better than this call does.
+      () => undefined,
+    );
+    const host = { app, taskQueue, namespaceId, store: storeOf(app), lights: createLights(app, taskQueue), history };
+    const activities = createActivities(host);
     const { dataConverter } = app;
     const shared = { ...TUNING, connection, namespace, dataConverter, shutdownGraceTime, ...options.temporal };
     const all = { ...options.activities, ...activities };
-    workers.push(await TemporalWorker.create({ ...shared, taskQueue, workflowBundle, activities: all }));
+    const sinks = { ...options.temporal?.sinks, ...telemetrySinks };
+    workers.push(await TemporalWorker.create({ ...shared, taskQueue, workflowBundle, activities: all, sinks }));
     for (const [name, dependency] of Object.entries(app.dependencies ?? {})) {
       const queue = queueOf(taskQueue, name, dependency);
       if (!queue) continue;
@@ -112,10 +118,10 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
   };
 }
 
-function limitsOf({ rate, concurrency }: Dependency): Partial<TemporalOptions> {
-  const [count, unit] = rate?.split('/') ?? [];
+function limitsOf(dependency: Dependency): Partial<TemporalOptions> {
+  const [rate, concurrency] = [rateOf(dependency), dependency.concurrency];
   return {
-    ...(rate && { maxTaskQueueActivitiesPerSecond: Number(count) / SECONDS[unit as keyof typeof SECONDS] }),
+    ...(rate && { maxTaskQueueActivitiesPerSecond: rate }),
     ...(concurrency && { maxConcurrentActivityTaskExecutions: concurrency }),
   };
 }

@@ -1,0 +1,43 @@
+/** Labels come from the app's own names, never from a task, so the number of series is bounded. */
+import { type Attributes, metrics } from '@opentelemetry/api';
+import type { InjectedSinks } from '@temporalio/worker';
+import type { Reply, TaskInfo } from '../../workflows/activities.js';
+import { LOST } from '../../workflows/rules/attempts.js';
+import type { TelemetrySinks } from '../../workflows/telemetry.js';
+import { traceLostAttempt } from './spans.js';
+
+const DESCRIPTIONS = {
+  'belayer.attempts': 'Tool attempts, as the meter counts them.',
+  'belayer.escalations': 'Failures handed to a person.',
+  'belayer.approvals': 'Calls that waited for approval.',
+  'belayer.tokens': 'Tokens that the model reported.',
+};
+
+/** The counter is looked up each time, since an SDK may be registered after this module has loaded. */
+function count(name: keyof typeof DESCRIPTIONS, { agent }: TaskInfo, labels: Attributes, by = 1): void {
+  const counter = metrics.getMeter('belayer').createCounter(name, { description: DESCRIPTIONS[name] });
+  counter.add(by, { agent, ...labels });
+}
+
+export function countTokens(task: TaskInfo, { inputTokens, outputTokens }: Reply['usage']): void {
+  count('belayer.tokens', task, { type: 'input' }, inputTokens);
+  count('belayer.tokens', task, { type: 'output' }, outputTokens);
+}
+
+/** Receives what workflows publish. Temporal does not call a sink during replay. */
+export const telemetrySinks: InjectedSinks<TelemetrySinks> = {
+  belayer: {
+    attempt: {
+      fn({ workflowId }, task, attempt) {
+        const { tool, cause, error } = attempt;
+        count('belayer.attempts', task, { tool, cause, outcome: error?.kind ?? 'ok' });
+        if (error?.code === LOST.failure.code) traceLostAttempt(workflowId, task, attempt);
+      },
+    },
+    request: {
+      fn(_info, task, { kind, tool = '' }) {
+        count(kind === 'approval' ? 'belayer.approvals' : 'belayer.escalations', task, { tool });
+      },
+    },
+  },
+};

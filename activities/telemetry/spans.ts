@@ -1,0 +1,125 @@
+/** Spans by OpenTelemetry's GenAI conventions. Without an SDK in the process they cost nothing and go nowhere. */
+import {
+  type Attributes,
+  context,
+  isSpanContextValid,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+import { Context } from '@temporalio/activity';
+import type { AttemptInput, ModelInput, ModelOutcome, TaskInfo } from '../../workflows/activities.js';
+import type { Cause, Failure } from '../../workflows/contract.js';
+import type { AttemptOutcome } from '../../workflows/rules/call.js';
+import type { LanguageModel } from '../definitions.js';
+import { currentTaskId } from '../host.js';
+
+interface Attempt {
+  tool: string;
+  callId: string;
+  attempt: number;
+  cause: Cause;
+}
+
+function startSpan(
+  taskId: string,
+  { agent, identity, traceparent }: TaskInfo,
+  [operation, subject]: [string, string],
+  attributes: Attributes,
+): Span {
+  const [, traceId = '', spanId = '', flags = '0'] = String(traceparent).split('-');
+  const parent = { traceId, spanId, traceFlags: Number.parseInt(flags, 16), isRemote: true };
+  const options = {
+    kind: operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL,
+    attributes: {
+      'gen_ai.operation.name': operation,
+      'gen_ai.agent.name': agent,
+      'gen_ai.conversation.id': taskId,
+      'belayer.task.id': taskId,
+      'belayer.identity': identity,
+      ...attributes,
+    },
+  };
+  const within = isSpanContextValid(parent) ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
+  return trace.getTracer('belayer').startSpan(`${operation} ${subject}`, options, within);
+}
+
+function startAttemptSpan(taskId: string, task: TaskInfo, { tool, callId, attempt, cause }: Attempt): Span {
+  return startSpan(taskId, task, ['execute_tool', tool], {
+    'gen_ai.tool.name': tool,
+    'gen_ai.tool.type': 'function',
+    'belayer.call.id': callId,
+    'belayer.attempt': attempt,
+    'belayer.cause': cause,
+  });
+}
+
+function endSpan(span: Span, failure?: Failure): void {
+  if (failure) {
+    span.setAttributes({ 'error.type': failure.kind, 'belayer.error.code': failure.code });
+    span.setStatus({ code: SpanStatusCode.ERROR });
+  }
+  span.end();
+}
+
+/**
+ * Marks the start of a task, and returns the `traceparent` for all of its other spans. The span ends at once:
+ * a task outlives workers, and a span that is open when its process dies is never exported.
+ */
+export function traceTask(task: TaskInfo, model?: LanguageModel): string | undefined {
+  const span = startSpan(currentTaskId(), task, ['invoke_agent', task.agent], {
+    'gen_ai.request.model': model?.modelId,
+  });
+  span.end();
+  const ids = span.spanContext();
+  const flags = ids.traceFlags.toString(16).padStart(2, '0');
+  return isSpanContextValid(ids) ? `00-${ids.traceId}-${ids.spanId}-${flags}` : undefined;
+}
+
+/** Only an attempt that the meter counts ends its span, and only a span that ends is exported. */
+export async function traceAttempt(
+  { task, target, ...rest }: AttemptInput,
+  work: () => Promise<AttemptOutcome>,
+): Promise<AttemptOutcome> {
+  const span = startAttemptSpan(currentTaskId(), task, { tool: target.tool, ...rest });
+  const outcome = await context.with(trace.setSpan(context.active(), span), work);
+  const { notFound, timedOut } = Context.current().cancellationDetails ?? {};
+  // An attempt that the server gave up on is reported by its workflow, as lost.
+  if (outcome.type === 'not_started' || outcome.type === 'lost' || notFound || timedOut) return outcome;
+  if (/^(true|span_only|span_and_event)$/i.test(process.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT ?? '')) {
+    span.setAttributes({
+      'gen_ai.tool.call.arguments': JSON.stringify(target.input),
+      'gen_ai.tool.call.result': JSON.stringify(outcome.data),
+    });
+  }
+  endSpan(span, outcome.type === 'failure' ? outcome.verdict.failure : undefined);
+  return outcome;
+}
+
+/** For an attempt whose worker could not say how it went. */
+export function traceLostAttempt(taskId: string, task: TaskInfo, attempt: Attempt & { error?: Failure }): void {
+  endSpan(startAttemptSpan(taskId, task, attempt), attempt.error);
+}
+
+export async function traceModel(
+  { task }: ModelInput,
+  model: LanguageModel | undefined,
+  work: () => Promise<ModelOutcome>,
+): Promise<ModelOutcome> {
+  const span = startSpan(currentTaskId(), task, ['chat', model?.modelId ?? ''], {
+    'gen_ai.provider.name': model?.provider.split('.')[0],
+    'gen_ai.request.model': model?.modelId,
+  });
+  const outcome = await context.with(trace.setSpan(context.active(), span), work);
+  if (outcome.type === 'reply') {
+    const { inputTokens, outputTokens } = outcome.usage;
+    endSpan(
+      span.setAttributes({ 'gen_ai.usage.input_tokens': inputTokens, 'gen_ai.usage.output_tokens': outputTokens }),
+    );
+  } else if (outcome.type === 'failure' && !outcome.unsent) {
+    endSpan(span, outcome.verdict.failure);
+  }
+  return outcome;
+}
