@@ -1,0 +1,22 @@
+import { expect, it } from 'vitest';
+
+// What is here has been promised to users: a name may be added, and never removed.
+it.each(
+  [
+    [
+      () => import('belayer'),
+      'BelayerError ToolError connect createWorker defineAgent defineApp defineTool fromAiSdkTool s3Store',
+    ],
+    [() => import('belayer/client'), 'BelayerError connect'],
+    [
+      () => import('belayer/workflows'),
+      'belayerErrand belayerLight belayerNotice belayerRequest belayerTask createGate',
+    ],
+    [() => import('belayer/tools'), 'codeTool shellTool toolLibrary vetCode vetCommand'],
+    [() => import('belayer/mcp'), 'mcpTools'],
+    [() => import('belayer/testing'), 'scriptedModel startTestApp withFaults'],
+    [() => import('belayer/retry'), 'ToolError executeWithBackoff'],
+  ].map(([load, names]) => [names, load]),
+)('exports %s', async (names, load) => {
+  expect(Object.keys(await load()).sort()).toEqual(names.split(' '));
+});
