@@ -1,0 +1,41 @@
+/** What is done to the workers and the server. Each is timed by the receiver, so that it hits an attempt under way. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { draw } from './seeded.js';
+
+/** Past the heartbeat timeout of 5 s, and before the attempt's deadline. */
+const FREEZE_MS = 11_000;
+
+const AIMS = [
+  ['after the commit', 'unsafe'],
+  ['after the commit', 'idempotent'],
+  ['before the write', 'unsafe'],
+  ['before the write', 'idempotent'],
+];
+
+/** The disruptions in their order. Each resolves, once the cluster is whole again, to a record of what it did. */
+export function disruptionsOf({ seed, kills, cluster, receiver }) {
+  const kill = (index) => async () => {
+    const [point, effect] = AIMS[index % AIMS.length];
+    const call = await receiver.ambush(point, effect, ({ pid }) => cluster.killWorker(pid));
+    await cluster.addWorker();
+    return { type: 'kill', ...call };
+  };
+  const freeze = async () => {
+    const call = await receiver.ambush('before the write', 'unsafe', ({ pid }) => cluster.workers.get(pid).freeze());
+    await sleep(FREEZE_MS);
+    const thawedAt = Date.now();
+    cluster.workers.get(call.pid).thaw();
+    // The next kill must not spare the receiver this write.
+    const wrote = () => receiver.recordOf(call.op).requests.some(({ pid, at }) => pid === call.pid && at >= thawedAt);
+    while (!wrote() && cluster.workers.has(call.pid)) await sleep(50);
+    return { type: 'freeze', wrote: wrote(), ...call };
+  };
+  const restart = async () => {
+    const call = await receiver.ambush('after the commit', 'unsafe', () => cluster.killServer());
+    await cluster.restartServer();
+    return { type: 'restart', ...call };
+  };
+  const disruptions = Array.from({ length: kills }, (_, index) => kill(index));
+  for (const other of [freeze, restart]) disruptions.splice(draw(seed, other.name) * disruptions.length, 0, other);
+  return disruptions;
+}

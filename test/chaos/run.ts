@@ -1,0 +1,85 @@
+/** `npm run chaos`: tasks under every kind of fault, audited at the receiver. docs/proofs.md has the method. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, InvalidArgumentError } from 'commander';
+import { audit } from './audit.js';
+import { startCluster } from './cluster.js';
+import { disruptionsOf } from './disruptions.js';
+import { operate, throughOutages } from './operator.js';
+import { startReceiver } from './receiver.js';
+import { check } from './report.js';
+import { taskOf } from './workload.js';
+
+const IN_FLIGHT = 100;
+/** Fewer might hold no call for a disruption to strike. */
+const SMALLEST_WAVE = 10;
+
+function positive(text) {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
+  return Number(text);
+}
+
+const program = new Command('npm run chaos --')
+  .option('--tasks <count>', 'tasks to run', positive, 1000)
+  .option('--kills <count>', 'kill -9 of workers', positive, 20)
+  .option('--seed <number>', 'picks the tasks, their faults and the order of disruptions', positive, 1)
+  .option('--limit <seconds>', 'a task that is not over by then is lost', positive, 900)
+  .option('--control', 'declare the unsafe tools idempotent, and fail unless that makes duplicates')
+  .parse();
+const { tasks: count, kills, seed, limit, control = false } = program.opts();
+// One wave loads the cluster, and each later one meets a kill, the freeze or the restart.
+const waves = kills + 3;
+if (count < waves * SMALLEST_WAVE)
+  program.error(`error: ${kills} kills need --tasks ${waves * SMALLEST_WAVE} or more.`);
+
+const began = Date.now();
+const say = (text) => console.log(`${((Date.now() - began) / 1000).toFixed(0).padStart(4)} s  ${text}`);
+const tasks = Array.from({ length: count }, (_, index) => taskOf(seed, index));
+const disruptions = [];
+const receiver = await startReceiver(seed);
+const params = { url: receiver.url, control };
+const cluster = await startCluster(new URL('app.ts', import.meta.url), { params, size: 2 });
+const { client, crashes } = cluster;
+
+async function follow(task) {
+  const handle = await throughOutages(() => client.start(task.agent, { id: task.id, ...task.work }));
+  const status = await throughOutages(() => handle.result());
+  const events = await throughOutages(async () => {
+    const all = [];
+    for await (const event of handle.events({ follow: false })) all.push(event);
+    return all;
+  });
+  Object.assign(task, { status, events });
+}
+
+const flying = new Set();
+async function launch(wave) {
+  for (const task of tasks.slice((wave * count) / waves, ((wave + 1) * count) / waves)) {
+    while (flying.size >= IN_FLIGHT) await Promise.race(flying);
+    const flight = follow(task).then(() => flying.delete(flight));
+    flying.add(flight);
+  }
+}
+
+async function storm() {
+  await launch(0);
+  for (const [index, disrupt] of disruptionsOf({ seed, kills, cluster, receiver }).entries()) {
+    const [done] = await Promise.all([disrupt(), launch(index + 1)]);
+    disruptions.push(done);
+    say(`${done.type} during ${done.tool} of ${done.op}; ${tasks.filter(({ status }) => status).length} tasks over`);
+  }
+  await Promise.all(flying);
+  return true;
+}
+
+say(`${count} tasks, ${kills} kills, seed ${seed}${control ? ', unsafe tools declared idempotent' : ''}`);
+const over = new AbortController();
+const operator = operate({ client, receiver, seed, signal: over.signal });
+const inTime = await Promise.race([storm(), sleep(limit * 1000, false)]);
+over.abort();
+const decisions = await operator;
+
+audit({ tasks, receiver, disruptions, decisions, crashes, kills, control });
+check(`seconds, of at most ${limit}`, Math.round((Date.now() - began) / 1000), inTime);
+if (process.exitCode) for (const worker of cluster.workers.values()) console.error(worker.output());
+await Promise.all([cluster[Symbol.asyncDispose](), receiver.close()]);
+process.exit();
