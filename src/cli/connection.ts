@@ -1,5 +1,6 @@
 /** How a command finds its server, its task queue and the app's data converter. */
 import { type Command, Option } from 'commander';
+import type { Client } from '../client/client.js';
 import type { Link } from '../client/link.js';
 import type { ServerSettings } from '../client/settings.js';
 import { localServerAddress } from '../server/directory.js';
@@ -65,4 +66,8 @@ export async function withLink<T>(flags: ConnectionFlags, work: (link: Link) => 
   } finally {
     await link.close();
   }
+}
+
+export function withClient<T>(flags: ConnectionFlags, work: (client: Client, link: Link) => Promise<T>): Promise<T> {
+  return withLink(flags, async (link) => work((await import('../client/client.js')).clientOn(link), link));
 }

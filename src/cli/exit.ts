@@ -27,10 +27,18 @@ export function exitCodeOf(error: unknown): number {
   return error instanceof BelayerError ? OF_ERROR[error.code] : EXIT.error;
 }
 
-/** Aborts on the first SIGINT or SIGTERM. A second one ends the process at once. */
+/** One Ctrl-C can arrive twice: from the terminal, and passed on by `npx`. */
+const ECHO_MS = 1000;
+
+/** Aborts on the first SIGINT or SIGTERM. A later one ends the process at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
-  const onSignal = (): void => (stop.signal.aborted ? process.exit(EXIT.interrupted) : stop.abort());
+  let firstAt: number | undefined;
+  const onSignal = (): void => {
+    firstAt ??= Date.now();
+    if (Date.now() - firstAt > ECHO_MS) process.exit(EXIT.interrupted);
+    stop.abort();
+  };
   process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
   return stop.signal;
 }

@@ -1,4 +1,9 @@
 import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+
+const require = createRequire(import.meta.url);
 
 /** Belayer's own package.json. */
-export const manifest: { version: string } = createRequire(import.meta.url)('belayer/package.json');
+export const manifest: { version: string } = require('belayer/package.json');
+
+export const packageRoot: string = dirname(require.resolve('belayer/package.json'));

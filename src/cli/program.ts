@@ -1,17 +1,25 @@
 import { Command } from 'commander';
+import { register as decide } from './commands/decide.js';
 import { register as dependencies } from './commands/dependencies.js';
 import { register as inbox } from './commands/inbox.js';
+import { register as init } from './commands/init.js';
 import { register as mcp } from './commands/mcp.js';
+import { register as meter } from './commands/meter.js';
 import { register as output } from './commands/output.js';
 import { register as prune } from './commands/prune.js';
+import { register as run } from './commands/run.js';
+import { register as schedule } from './commands/schedule.js';
+import { register as serve } from './commands/serve.js';
 import { register as skill } from './commands/skill.js';
+import { register as task } from './commands/task.js';
 import { register as tools } from './commands/tools.js';
 import { manifest } from './manifest.js';
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  'Run an app:': [inbox, mcp],
-  'Tasks:': [output],
-  'Operate:': [dependencies, prune, tools, skill],
+  'Run an app:': [init, serve, inbox, mcp],
+  'Tasks:': [run, task, output, schedule],
+  'Decide:': [decide],
+  'Operate:': [meter, dependencies, prune, tools, skill],
 };
 
 export function createProgram(): Command {

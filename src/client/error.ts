@@ -13,6 +13,10 @@ export class BelayerError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: BelayerErrorCode[]): error is BelayerError {
+  return error instanceof BelayerError && codes.includes(error.code);
+}
+
 export function invalid(message: string): BelayerError {
   return new BelayerError('INVALID_INPUT', message);
 }

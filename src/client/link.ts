@@ -34,7 +34,7 @@ const LOOK_FOR_WORKER_AFTER_MS = 1500;
 const POLLER_AGE_MS = 75_000;
 export const WORKER_PATIENCE_MS = 12_000;
 
-const GRPC = { permissionDenied: 7, unavailable: 14, unauthenticated: 16 };
+const GRPC = { notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticated: 16 };
 
 export async function openLink(options: ConnectOptions = {}): Promise<Link> {
   const { address, namespace, taskQueue, apiKey, tls } = resolveSettings(options);
@@ -59,9 +59,13 @@ export function noServer(address: string, cause: unknown): BelayerError {
   return new BelayerError('NO_SERVER', message, { cause });
 }
 
+function grpcError(error: unknown): { code: number; details: string } | undefined {
+  if (isGrpcServiceError(error)) return error;
+  return error instanceof Error ? grpcError(error.cause) : undefined;
+}
+
 export function grpcCode(error: unknown): number | undefined {
-  if (isGrpcServiceError(error)) return error.code;
-  return error instanceof Error ? grpcCode(error.cause) : undefined;
+  return grpcError(error)?.code;
 }
 
 /** Turns the SDK's errors for a missing server, namespace or task into ours. */
@@ -69,10 +73,13 @@ export function explain({ temporal }: Link, error: unknown): unknown {
   if (error instanceof WorkflowNotFoundError) {
     return new BelayerError('NOT_FOUND', `There is no task "${error.workflowId}".`, { cause: error });
   }
-  if (error instanceof NamespaceNotFoundError) {
-    return new BelayerError('NO_SERVER', `The server has no namespace "${error.namespace}". Check TEMPORAL_NAMESPACE.`);
+  const grpc = grpcError(error);
+  const code = grpc?.code;
+  // The SDK has an error for this, but its raw service calls do not throw it.
+  if (error instanceof NamespaceNotFoundError || (code === GRPC.notFound && /^Namespace /.test(grpc?.details ?? ''))) {
+    const message = `The server has no namespace "${temporal.options.namespace}". Check TEMPORAL_NAMESPACE.`;
+    return new BelayerError('NO_SERVER', message, { cause: error });
   }
-  const code = grpcCode(error);
   if (code !== GRPC.unavailable && code !== GRPC.unauthenticated && code !== GRPC.permissionDenied) return error;
   return noServer((temporal.connection as Connection).options?.address ?? 'its address', error);
 }
@@ -124,17 +131,20 @@ export async function errand<Name extends keyof Errands>(
   name: Name,
   input: Parameters<Errands[Name]>[0],
   taskQueue: string = link.taskQueue,
+  patienceMs = 30_000,
 ): Promise<Awaited<ReturnType<Errands[Name]>>> {
   const options = {
     workflowId: `belayer-errand/${randomUUID()}`,
     taskQueue,
     args: [name, input],
     workflowExecutionTimeout: 60_000,
+    // Someone is waiting for the answer, so it goes ahead of any backlog of tasks.
+    priority: { priorityKey: 1 },
   };
   try {
     return await viaWorker(link, () => link.temporal.workflow.execute(WORKFLOWS.errand, options), {
       taskQueue,
-      patienceMs: 30_000,
+      patienceMs,
     });
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;

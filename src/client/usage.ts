@@ -2,7 +2,7 @@
 import type { Cause, FailureKind, Meter, ToolMeter } from '../../workflows/contract.js';
 import { WORKFLOWS } from '../../workflows/protocol.js';
 import { bump, emptyMeter } from '../../workflows/rules/meter.js';
-import { BelayerError } from './error.js';
+import { hasCode } from './error.js';
 import { explained, type Link, quoted } from './link.js';
 import { TaskHandle } from './task.js';
 
@@ -38,7 +38,7 @@ export async function usageSince(link: Link, sinceMs: number): Promise<Usage> {
       byIdentity.set(identity, own);
       for (const totals of [total, own]) addMeter(totals, meter);
     } catch (error) {
-      if (!(error instanceof BelayerError) || (error.code !== 'NO_WORKER' && error.code !== 'NOT_FOUND')) throw error;
+      if (!hasCode(error, 'NO_WORKER', 'NOT_FOUND')) throw error;
       workerAway ||= error.code === 'NO_WORKER';
       unread.push(id);
     }
