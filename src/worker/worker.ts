@@ -49,6 +49,12 @@ const TUNING = {
   maxCachedWorkflows: 400,
 } satisfies Partial<TemporalOptions>;
 
+/**
+ * The SDK's deadlock detector goes by the wall clock, and Node aborts when it fires inside a promise. At its default
+ * of 5 s, a busy worker would not outlive a pause of its machine. The option is missing from the SDK's public type.
+ */
+const OUTLIVE_PAUSES = { isolateExecutionTimeout: '2m' };
+
 export function storeOf({ storage = '.belayer/blobs' }: App): BlobStore {
   return typeof storage === 'string' ? folderStore(resolve(storage)) : storage;
 }
@@ -88,7 +94,15 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
     const host = { app, taskQueue, namespaceId, store: storeOf(app), lights: createLights(app, taskQueue), history };
     const activities = createActivities(host);
     const { dataConverter } = app;
-    const shared = { ...TUNING, connection, namespace, dataConverter, shutdownGraceTime, ...options.temporal };
+    const shared = {
+      ...TUNING,
+      ...OUTLIVE_PAUSES,
+      connection,
+      namespace,
+      dataConverter,
+      shutdownGraceTime,
+      ...options.temporal,
+    };
     const all = { ...options.activities, ...activities };
     const sinks = { ...options.temporal?.sinks, ...telemetrySinks };
     workers.push(await TemporalWorker.create({ ...shared, taskQueue, workflowBundle, activities: all, sinks }));
