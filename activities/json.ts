@@ -1,6 +1,8 @@
 import { configure } from 'safe-stable-stringify';
 import type { Json } from '../workflows/contract.js';
 import { LIMITS } from '../workflows/limits.js';
+import { presentable } from './failure/message.js';
+import { requestSecrets } from './failure/secrets.js';
 
 const stringify = configure({ deterministic: false, maximumDepth: LIMITS.nesting });
 
@@ -8,7 +10,9 @@ function plain(this: Record<string, unknown>, key: string, value: unknown): unkn
   const original = this[key];
   if (original instanceof Uint8Array) return Buffer.from(original).toString('base64');
   // An HTTP client's error carries its request, credentials included.
-  if (original instanceof Error) return { name: original.name, message: original.message };
+  if (original instanceof Error) {
+    return { name: original.name, message: presentable(String(original.message), requestSecrets(original)) };
+  }
   if (typeof value === 'bigint') return value.toString();
   // Providers refuse a whole request over one unpaired surrogate.
   if (typeof value === 'string') return value.toWellFormed();

@@ -4,7 +4,7 @@ import { clip } from '../workflows/limits.js';
 import { findTool } from './catalog.js';
 import { describeForLog } from './failure/redact.js';
 import { agentOf, type Host, scopeOf, vaultOf } from './host.js';
-import { callback } from './lifeline.js';
+import { callback, throwIfCutShort } from './lifeline.js';
 import { prepare } from './prepare.js';
 import { validate } from './schema.js';
 import { packResult } from './storage/results.js';
@@ -16,6 +16,7 @@ export async function judge(host: Host, input: Parameters<Judge>[0]): ReturnType
   try {
     return await check(host, input);
   } catch (error) {
+    throwIfCutShort();
     log.warn('A decision could not be checked', { error: describeForLog(error) });
     return { refused: "The decision could not be checked; the worker's log says why. Send it again." };
   }

@@ -68,7 +68,8 @@ export async function bounded<T>(
     };
     timers.push(setTimeout(onTimeout, timeoutMs));
   });
-  context.cancellationSignal.addEventListener('abort', onCancel);
+  if (context.cancellationSignal.aborted) onCancel();
+  else context.cancellationSignal.addEventListener('abort', onCancel);
   try {
     return await Promise.race([(async () => work(controller.signal))(), cutOff]);
   } finally {
@@ -80,6 +81,11 @@ export async function bounded<T>(
 /** Runs one of the app's callbacks, which must not hold up a task for ever. */
 export function callback<T>(work: () => Awaitable<T>): Promise<T> {
   return bounded(work, { timeoutMs: CALLBACK_TIMEOUT_MS });
+}
+
+/** Work that was cut short by cancellation or a shutdown has shown nothing, so its activity must not report. */
+export function throwIfCutShort(): void {
+  Context.current().cancellationSignal.throwIfAborted();
 }
 
 /** Classifies what bounded work threw. If we cut it short, the receiver is not to blame. */

@@ -14,7 +14,7 @@ import { describeForLog } from './failure/redact.js';
 import { ClassifiedError } from './failure/tool-error.js';
 import { agentOf, type Host, scopeOf, vaultOf } from './host.js';
 import { toJson } from './json.js';
-import { callback } from './lifeline.js';
+import { callback, throwIfCutShort } from './lifeline.js';
 import { policyOf } from './policy.js';
 import { validate } from './schema.js';
 import { findArchived } from './storage/archive.js';
@@ -33,7 +33,7 @@ export class Refusal extends ClassifiedError {
   }
 }
 
-/** Rejects only if the blob store or the agent is missing, which a later try may mend. */
+/** Rejects only if the blob store or the agent is missing or the worker is leaving, which a later try may mend. */
 export async function prepare(host: Host, input: Input): Promise<Prepared | Refused> {
   const { task, planResults, siblings = 1 } = input;
   const agent = agentOf(host, task.agent);
@@ -51,7 +51,7 @@ export async function prepare(host: Host, input: Input): Promise<Prepared | Refu
       target = { tool: tool.name, behind: [...(target.behind ?? []), primary.name], input: null };
       value = await userCode("The fallback's `input`", () => fallbackInput(primary, given, scope));
     }
-    target = { ...target, input: value };
+    target = { ...target, input: value, storedInput: undefined };
     const { pinned, ...verdicts } = await examine(host, agent, tool, value, scope);
     const { operationId } = verdicts;
     return {
@@ -64,8 +64,14 @@ export async function prepare(host: Host, input: Input): Promise<Prepared | Refu
     };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const shown = error.failure.code === 'OVER_LIMIT' ? null : clipJson(target.input, room);
-    return { tool: clip(target.tool, 100), input: shown, refusal: error.failure };
+    const { failure } = error;
+    const { input: given, storedInput } = target;
+    const refused = { tool: clip(target.tool, 100), refusal: failure };
+    if (failure.kind === 'rejected') {
+      return { ...refused, input: failure.code === 'OVER_LIMIT' ? null : clipJson(given, room) };
+    }
+    // The input is not at fault, so a person may retry with it: it is kept whole.
+    return { ...refused, ...(storedInput ? { input: given, storedInput } : await carry(vault, given, room)) };
   }
 }
 
@@ -86,6 +92,7 @@ async function userCode<T>(what: string, work: () => Promise<T>): Promise<T> {
     return await callback(work);
   } catch (error) {
     if (error instanceof Refusal) throw error;
+    throwIfCutShort();
     log.warn(`${what} failed`, { error: describeForLog(error) });
     const { failure } = await classify(error);
     throw new Refusal({ ...failure, message: `${what} failed, so the call was not made: ${failure.message}` });

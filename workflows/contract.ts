@@ -67,8 +67,11 @@ export interface Observation {
   /** What the tool put in the blob store with `options.store`. */
   attachments?: Stored[];
   error?: Failure;
-  /** The fallback that was tried last. `hid` is the failure that its success covers; `error` is its own. */
-  fallback?: { tool: string; hid?: Failure; error?: Failure };
+  /**
+   * The fallback that was tried last. `hid` is the failure that its success covers; `error` is its own.
+   * `input` is set if its approver edited it.
+   */
+  fallback?: { tool: string; hid?: Failure; error?: Failure; input?: Json };
   /** The last thing a person decided about this call. `edited`: `input` is theirs, not the caller's. */
   decision?: { action: Action | 'expired'; by?: string; note?: string; edited?: boolean };
   /** For a `conflict`: the call of this operation that came first. */

@@ -1,17 +1,16 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import type { Decision, DecisionResult, Request } from './contract.js';
-import { hash } from './hash.js';
+import type { Decision, DecisionResult, Json, Request } from './contract.js';
+import { canonical, hash } from './hash.js';
 import { clip } from './limits.js';
 import type { VerdictReply } from './protocol.js';
 import { listRequest } from './request.js';
 import type { Answer } from './rules/call.js';
 import { malformed, misfit, withoutNulls } from './rules/decisions.js';
+import type { Question } from './rules/question.js';
 import type { Runner, Stopped } from './runner.js';
 import type { DeskState, OpenRequest } from './state.js';
 
 const REMEMBERED = 500;
-
-export type Question = Omit<Request, 'id' | 'taskId' | 'agent' | 'identity' | 'context' | 'createdAt' | 'expiresAt'>;
 
 /** Where a task's requests wait, and where decisions on them are judged: one at a time, in order of arrival. */
 export class Desk {
@@ -33,7 +32,8 @@ export class Desk {
   }
 
   lookUp(id: string, requestId: string): VerdictReply {
-    const found = this.verdict(id);
+    const unjudged = this.state.arrivals.some(({ decision }) => decision.id === id);
+    const found = unjudged ? undefined : this.state.verdicts.findLast((verdict) => verdict.id === id);
     const closed = this.find(requestId) ? undefined : this.whyNotOpen(requestId);
     return { result: found && { outcome: found.outcome, reason: found.reason }, closed };
   }
@@ -112,7 +112,7 @@ export class Desk {
   }
 
   private objection(decision: Decision): string | undefined {
-    if (decision.id !== undefined && this.verdict(decision.id)) return `Decision "${decision.id}" was already judged.`;
+    if (this.accepted(decision.id)) return `A decision with the id "${decision.id}" was already accepted.`;
     const entry = this.find(decision.requestId);
     return entry ? misfit(current(entry), decision) : this.whyNotOpen(decision.requestId);
   }
@@ -123,10 +123,16 @@ export class Desk {
     return (await this.runner.ask('belayerJudge', input, this.runner.stopped)) ?? { refused: 'The task is ending.' };
   }
 
-  private record({ id, requestId, action, by, note, happened }: Decision, ruling: Ruling): void {
+  private record(decision: Decision, ruling: Ruling): void {
+    const { id, requestId, action, by, note, happened } = decision;
     const result: DecisionResult =
       'refused' in ruling ? { outcome: 'refused', reason: ruling.refused } : { outcome: 'accepted' };
-    if (id !== undefined && !this.verdict(id)) remember(this.state.verdicts, { id, ...result });
+    if (id !== undefined) {
+      // Whoever sends an accepted decision again hears that it was accepted. Another one under its id does not.
+      const mark = hash(canonical(decision as unknown as Json));
+      const first = this.accepted(id);
+      remember(this.state.verdicts, first?.mark === mark ? first : { id, mark, ...result });
+    }
     this.runner.emit({ type: 'decision', requestId, action, by, note, ...result });
     if ('refused' in ruling) return;
     const how = `was already decided: "${action}"${by === undefined ? '' : ` by ${by}`}`;
@@ -140,8 +146,8 @@ export class Desk {
     if (answer) this.state.answers[requestId] = answer;
   }
 
-  private verdict(id: string): DecisionResult | undefined {
-    return this.state.verdicts.find((verdict) => verdict.id === id);
+  private accepted(id: string | undefined): DeskState['verdicts'][number] | undefined {
+    return this.state.verdicts.find((verdict) => verdict.id === id && verdict.outcome === 'accepted');
   }
 
   private whyNotOpen(requestId: string): string {

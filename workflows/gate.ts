@@ -8,8 +8,9 @@ import { KB } from './limits.js';
 import { type Mode, type PageQuery, QUERIES } from './protocol.js';
 import { advance, type NewCall, openCall, type Results, stopCall } from './rules/advance.js';
 import { repeatableUntil } from './rules/attempts.js';
-import { activeLeg, type Call, callId, doubtOf, type Move, type Route, type Target, type World } from './rules/call.js';
+import { activeLeg, type Call, callId, doubtOf, type Move, type Route, targetOf, type World } from './rules/call.js';
 import { doubts, mayEnter } from './rules/operations.js';
+import { askingOf } from './rules/question.js';
 import { Runner, type Stopped } from './runner.js';
 import type { GateState } from './state.js';
 
@@ -39,6 +40,7 @@ export class Gate {
     const settings = await runner.ask('belayerDescribe', { task: runner.taskRef(), mode, tools }, runner.stopped);
     if (settings && 'refusal' in settings) return settings.refusal;
     this.state.settings = settings;
+    this.state.task.traceparent = settings?.traceparent ?? this.state.task.traceparent;
     return undefined;
   }
 
@@ -118,9 +120,9 @@ export class Gate {
     const task = runner.taskRef(call.turn);
     switch (move.do) {
       case 'prepare': {
-        const { tool, input, planResults } = call;
+        const { planResults } = call;
         const siblings = this.callsOf(call.step).length;
-        return runner.ask('belayerPrepare', { task, target: { tool, input }, planResults, siblings }, stopped);
+        return runner.ask('belayerPrepare', { task, target: targetOf(call), planResults, siblings }, stopped);
       }
       case 'prepare_fallback':
         return runner.ask('belayerPrepare', { task, target: targetOf(activeLeg(call)), fallback: true }, stopped);
@@ -136,7 +138,9 @@ export class Gate {
         return this.attempt(call, move, stopped);
       case 'hold': {
         const since = Date.now();
-        const leave = await waitForLight(runner, activeLeg(call).policy.route as Route, move.until, stopped);
+        const { route, effect } = activeLeg(call).policy;
+        const caller = { call: callId(call), unsafe: effect === 'unsafe' };
+        const leave = await waitForLight(runner, route as Route, move.until, stopped, caller);
         runner.emit({
           type: 'wait',
           callId: callId(call),
@@ -172,6 +176,7 @@ export class Gate {
       attempt: call.attempts + 1,
       notAfter: doubtOf(call, this.state.ledger) && repeatableUntil(leg),
       decision: call.decision,
+      siblings: this.callsOf(call.step).length,
       cause,
       effect,
       timeoutMs,
@@ -182,24 +187,9 @@ export class Gate {
     return outcome === 'lost' ? { type: 'lost' } : outcome;
   }
 
-  private openRequest(call: Call, { kind, reason, observation }: Extract<Move, { do: 'ask' }>): string {
-    const doubt = doubtOf(call, this.state.ledger);
-    const leg = kind === 'approval' ? activeLeg(call) : call.primary;
-    const { input, storedInput, ...target } = leg ? targetOf(leg) : ({ tool: call.tool, input: call.input } as Target);
-    const plainRetryUntil = kind === 'escalation' && doubt ? repeatableUntil(activeLeg(call)) : undefined;
-    const question = {
-      kind,
-      reason,
-      tool: target.tool,
-      callId: callId(call),
-      effect: leg?.policy.effect,
-      input,
-      storedInput,
-      observation: observation ?? doubt?.observation,
-      plainRetry: kind === 'escalation' ? plainRetryUntil === undefined || Date.now() < plainRetryUntil : undefined,
-      settlesAt: doubt && new Date(doubt.settlesAt).toISOString(),
-    };
-    return this.desk.open(question, [leg?.key, input], { turn: call.turn, target, plainRetryUntil });
+  private openRequest(call: Call, move: Extract<Move, { do: 'ask' }>): string {
+    const { question, about, ...details } = askingOf(call, move, this.world());
+    return this.desk.open(question, about, { turn: call.turn, ...details });
   }
 
   private record(call: Call, observation: Observation): void {
@@ -211,8 +201,4 @@ export class Gate {
     }
     this.runner.emit({ type: 'observation', observation });
   }
-}
-
-function targetOf({ tool, behind, version, input, storedInput }: Target): Target {
-  return { tool, behind, version, input, storedInput };
 }

@@ -14,6 +14,7 @@ import { LIMITS, overLimit, PAYLOAD_BYTES } from './limits.js';
 import { QUERIES, SIGNALS } from './protocol.js';
 import type { NewCall } from './rules/advance.js';
 import { refusal } from './rules/call.js';
+import { CAUSES } from './rules/meter.js';
 import { type GateState, newGateState } from './state.js';
 
 /** A gate's keys, operations and meter, for the next run. Pass it on as it is. */
@@ -45,8 +46,21 @@ export interface WorkflowGate {
   handOver(): Promise<GateHandover>;
 }
 
-/** The gate, for a workflow of your own. Make one for each workflow: it takes the `decision` signal. */
+// Each workflow has its own copy of this module.
+let created = false;
+
+function misuse(message: string): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(message, 'GATE_MISUSE');
+}
+
+/** The gate, for a workflow of your own. A workflow may make one: it takes the `decision` signal. */
 export function createGate({ agent, identity, context = {}, resume }: GateOptions): WorkflowGate {
+  // Two gates would count the same steps, and give two operations one key.
+  if (created) throw misuse('This workflow has a gate already. Call createGate once, and share what it returns.');
+  created = true;
+  if (resume && (resume.belayerGate as GateState | undefined)?.v !== 1) {
+    throw misuse('createGate: resume must be what handOver() returned, unchanged.');
+  }
   const { namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId } = workflowInfo();
   // Without `resume` a new run counts its steps from 1 again, and must not meet the keys of the last one.
   const seed = hash(namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId);
@@ -59,8 +73,12 @@ export function createGate({ agent, identity, context = {}, resume }: GateOption
   setHandler(defineQuery<Status>(QUERIES.status), () => gate.status(state.stop ?? 'running'));
 
   let configured: Promise<Failure | undefined> | undefined;
-  const batch = (calls: GateCall[]): Promise<Observation[]> => {
+  let underWay = 0;
+  let handedOver = false;
+  const batch = async (calls: GateCall[]): Promise<Observation[]> => {
+    if (handedOver) throw misuse('The gate has been handed over. Make this call in the next run.');
     const caller = CancellationScope.current();
+    underWay += 1;
     return CancellationScope.nonCancellable(async () => {
       configured ??= gate.configure('session');
       const error = await configured;
@@ -69,6 +87,8 @@ export function createGate({ agent, identity, context = {}, resume }: GateOption
       const step = gate.open(calls.map(toNewCall));
       await gate.drive(step, () => caller.consideredCancelled);
       return gate.collect(step);
+    }).finally(() => {
+      underWay -= 1;
     });
   };
 
@@ -77,15 +97,18 @@ export function createGate({ agent, identity, context = {}, resume }: GateOption
     call: async (tool, input, options) => (await batch([{ tool, input, ...options }]))[0] as Observation,
     meter: () => JSON.parse(JSON.stringify(state.ledger.meter)),
     async handOver() {
-      if (state.ledger.calls.length > 0) {
-        throw ApplicationFailure.nonRetryable('handOver() needs every call of the gate to have ended.', 'GATE_BUSY');
-      }
+      if (underWay > 0) throw misuse('handOver() needs every call of the gate to have ended. Await them first.');
+      handedOver = true;
       return { belayerGate: (await archive(state))() };
     },
   };
 }
 
 function toNewCall({ tool, input = {}, cause }: GateCall, position: number): NewCall {
+  if (typeof tool !== 'string') throw misuse(`A call's tool must be a name, got ${typeof tool}.`);
+  if (cause !== undefined && !CAUSES.includes(cause)) {
+    throw misuse(`A call's cause must be one of ${CAUSES.join(', ')}, got ${JSON.stringify(cause)}.`);
+  }
   const problem =
     position < LIMITS.parallelCalls
       ? overLimit('The input', input, PAYLOAD_BYTES)

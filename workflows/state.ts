@@ -20,8 +20,8 @@ export interface DeskState {
   arrivals: { decision: Partial<Decision>; refused?: string }[];
   /** By request id, until the asker collects them. */
   answers: Record<string, Answer>;
-  /** The latest verdicts, for `decide()` to look up and for spotting repeats. */
-  verdicts: ({ id: string } & DecisionResult)[];
+  /** The latest verdicts, for `decide()` to look up and for spotting repeats. `mark` hashes the whole decision. */
+  verdicts: ({ id: string; mark: string } & DecisionResult)[];
   /** How the latest requests were closed, so that a late decision can be told who won. */
   closed: { requestId: string; how: string }[];
 }

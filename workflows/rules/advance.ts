@@ -10,7 +10,6 @@ import {
   callId,
   type Doubt,
   doubtOf,
-  type Leg,
   type Move,
   type Operation,
   operationOf,
@@ -22,7 +21,7 @@ import {
   refusal,
   type World,
 } from './call.js';
-import { fail, noteFailure, succeed } from './ending.js';
+import { fail, noteFailure, noteFallback, succeed } from './ending.js';
 import {
   afterPrepare,
   afterPrepareFallback,
@@ -94,7 +93,9 @@ function nextMove(call: Call, move: Move, result: Results[keyof Results], world:
 export function stopCall(call: Call, world: World): void {
   if (call.next.do === 'finish') return;
   if (!call.last) noteFailure(call, refusal('CANCELLED', 'The call was stopped before it ran.'));
-  call.next = fail(call, doubtOf(call, world.ledger) ? 'outcome_unknown' : 'cancelled', world);
+  const doubt = doubtOf(call, world.ledger);
+  if (doubt) noteFallback(call, { error: doubt.verdict.failure });
+  call.next = fail(call, doubt ? 'outcome_unknown' : 'cancelled', world);
 }
 
 function afterHold(call: Call, cause: Cause, { go, pass, waitMs = 0 }: Results['hold'], world: World): Move {
@@ -134,15 +135,16 @@ function afterReconcile(
 
   (operationOf(call, world.ledger) as Operation).doubt = undefined;
   if (call.last?.status) return giveUp(call, call.last.status, world);
-  if (call.round?.attempts) return retryOrGiveUp(call, world);
+  if (call.round?.tried) return retryOrGiveUp(call, world);
   call.backup = undefined;
   return beginRound(call, world);
 }
 
 function afterAnswer(call: Call, kind: 'approval' | 'escalation', answer: Answer, world: World): Move {
   const { action, by, note } = answer;
-  const edit = answer.edit?.inputHash === (call.backup ?? call.primary)?.inputHash ? undefined : answer.edit;
-  call.decision = { action, by, note, edited: (edit && !call.backup) || call.decision?.edited || undefined };
+  const shown = kind === 'approval' ? activeLeg(call) : call.primary;
+  const edit = answer.edit?.inputHash === shown?.inputHash ? undefined : answer.edit;
+  call.decision = { action, by, note, edited: call.decision?.edited };
 
   if (action === 'abort') {
     stopCall(call, world);
@@ -163,12 +165,10 @@ function approve(call: Call, edit: Prepared | undefined, world: World): Move {
     activeLeg(call).approved = true;
     return beginRound(call, world);
   }
-  const approved = { ...edit, approval: undefined };
+  const approved = { ...edit, approved: true, edited: true };
   if (call.backup) return afterPrepareFallback(call, approved, world);
   call.statedCause ??= call.cause === 'replan' ? undefined : call.cause;
-  const next = restart(call, approved, world);
-  (call.primary as Leg).approved = true;
-  return next;
+  return restart(call, approved, world);
 }
 
 function retry(call: Call, edit: Prepared | undefined, didNotHappen: boolean, world: World): Move {

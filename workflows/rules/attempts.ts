@@ -13,11 +13,12 @@ import {
   type NotStarted,
   type Operation,
   operationOf,
+  type Round,
   refusal,
   type World,
 } from './call.js';
-import { fail, noteFailure, observe, succeed } from './ending.js';
-import { countAttempt } from './meter.js';
+import { fail, noteFailure, noteFallback, observe, succeed } from './ending.js';
+import { countAttempt, countRefusal } from './meter.js';
 import { isTransient, type Verdict, worthRetrying } from './verdict.js';
 
 type AttemptMove = Extract<Move, { do: 'attempt' }>;
@@ -60,15 +61,17 @@ export function dispatch(call: Call, cause: Cause, waitMs: number, world: World)
 }
 
 export function afterAttempt(call: Call, move: AttemptMove, outcome: AttemptOutcome, world: World): Move {
-  if (outcome.type === 'not_started') return afterNotStarted(call, move.cause, outcome, world);
   const { ledger, now } = world;
+  const round = call.round as Round;
+  if (round.queued) Object.assign(round, { startedAt: now, queued: undefined });
+  if (outcome.type === 'not_started') return afterNotStarted(call, move.cause, outcome, world);
   const leg = activeLeg(call);
   const operation = operationOf(call, ledger) as Operation;
-  const round = call.round as NonNullable<Call['round']>;
   const verdict = outcome.type === 'success' ? undefined : outcome.type === 'lost' ? LOST : outcome.verdict;
   const uncertain = verdict !== undefined && !verdict.nothingHappened && leg.policy.effect !== 'read';
 
   call.attempts += 1;
+  round.tried = true;
   const { cause } = move;
   const first = call.attempts === 1 || cause === 'fallback';
   countAttempt(ledger.meter, { tool: leg.tool, cause, first, failure: verdict?.failure.kind });
@@ -105,11 +108,11 @@ export function afterAttempt(call: Call, move: AttemptMove, outcome: AttemptOutc
 function afterNotStarted(call: Call, cause: Cause, outcome: NotStarted, world: World): Move {
   const { policy } = activeLeg(call);
   if (outcome.reason === 'held') {
-    return { do: 'hold', cause, until: (call.round?.startedAt ?? world.now) + policy.backoff.maxElapsedMs };
+    return { do: 'hold', cause, until: (call.round as Round).startedAt + policy.backoff.maxElapsedMs };
   }
   if (outcome.reason === 'refused') {
     noteFailure(call, outcome.refusal);
-    return giveUp(call, outcome.refusal.kind === 'rejected' ? 'invalid' : 'failed', world);
+    return giveUp(call, countRefusal(outcome.refusal, world.ledger.meter), world);
   }
   if (outcome.reason === 'effect') policy.effect = stricter(policy.effect, outcome.effect);
   return dispatch(call, cause, 0, world);
@@ -118,7 +121,7 @@ function afterNotStarted(call: Call, cause: Cause, outcome: NotStarted, world: W
 export function retryOrGiveUp(call: Call, world: World): Move {
   const leg = activeLeg(call);
   const { verdict } = call.last as NonNullable<Call['last']>;
-  const { attempts, startedAt } = call.round as NonNullable<Call['round']>;
+  const { attempts, startedAt } = call.round as Round;
   const inDoubt = doubtOf(call, world.ledger) !== undefined;
   if (inDoubt && world.now >= repeatableUntil(leg)) return investigate(call, world);
   if (!worthRetrying(verdict, inDoubt)) return giveUp(call, 'failed', world);
@@ -138,7 +141,8 @@ export function giveUp(call: Call, status: ObservationStatus, world: World): Mov
   if (fallback === undefined || (last.verdict.failure.kind === 'rejected' && status !== 'retry_exhausted')) {
     return report(call, world);
   }
-  if (!call.backup) call.beforeFallback = last;
+  // A call that took over a fallback's doubt has not seen its own tool fail.
+  if (!call.backup || !call.beforeFallback) call.beforeFallback = last;
   world.emit({ type: 'fallback', callId: callId(call), tool: call.tool, fallback });
   return { do: 'prepare_fallback' };
 }
@@ -157,7 +161,7 @@ function returnTicket(call: Call, { ledger }: World): void {
 /** Nothing automatic is left: the failure goes to a person, or to the caller. */
 export function report(call: Call, world: World): Move {
   const doubt = doubtOf(call, world.ledger);
-  if (call.backup) call.fallback = { tool: call.backup.tool, error: call.last?.verdict.failure };
+  noteFallback(call, { error: call.last?.verdict.failure });
   if (call.backup && !doubt) {
     call.last = call.beforeFallback ?? call.last;
     call.backup = undefined;

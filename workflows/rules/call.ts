@@ -61,9 +61,7 @@ export interface Prepared extends Target {
 }
 
 /** A call that cannot be made. */
-export interface Refused {
-  tool: string;
-  input: Json;
+export interface Refused extends Pick<Target, 'tool' | 'input' | 'storedInput'> {
   refusal: Failure;
 }
 
@@ -75,6 +73,8 @@ export interface Leg extends Prepared {
   /** When the receiver may first have seen the key. */
   keyedAt?: number;
   approved?: boolean;
+  /** Its input is an approver's. */
+  edited?: boolean;
 }
 
 export interface Doubt {
@@ -105,6 +105,8 @@ export interface Operation {
 export interface Pass {
   id: string;
   probe?: boolean;
+  /** A light that has turned red since then no longer honours it. */
+  issuedAt: number;
 }
 
 /** What a call needs next. */
@@ -136,12 +138,24 @@ export interface Answer extends Pick<Decision, 'by' | 'note' | 'happened'> {
   result?: Result;
 }
 
+/** One run of attempts under a leg's retry policy. */
+export interface Round {
+  /** Failed probes are left out. */
+  attempts: number;
+  startedAt: number;
+  /** An attempt has begun, be it only a probe. */
+  tried?: boolean;
+  /** Its first attempt is still in its dependency's queue. Time spent there does not count towards `maxElapsed`. */
+  queued?: boolean;
+}
+
 export interface Call {
   step: number;
   position: number;
   turn: number;
   tool: string;
   input: Json;
+  storedInput?: Stored;
   /** For a plan step: the results that `$ref`s in `input` point into. Any failure of such a call asks a person. */
   planResults?: Record<string, Result>;
   next: Move;
@@ -154,7 +168,7 @@ export interface Call {
   cause?: Cause;
   /** A cause given by the caller or a person, which the look-up leaves alone. */
   statedCause?: Cause;
-  round?: { attempts: number; startedAt: number };
+  round?: Round;
   /** The next attempt is already accounted for in the budget. */
   ticket?: 'paid' | 'free';
   attempts: number;
@@ -193,6 +207,10 @@ export interface World {
 
 export function callId({ step, position }: Pick<Call, 'step' | 'position'>): string {
   return `${step}.${position}`;
+}
+
+export function targetOf({ tool, behind, version, input, storedInput }: Target): Target {
+  return { tool, behind, version, input, storedInput };
 }
 
 /** The leg being tried. Only for a call that has passed validation. */

@@ -43,6 +43,7 @@ export function misfit(request: Request, { action, input, data, happened }: Deci
     return `"input" does not go with "${action}" here.`;
   }
   if (data !== undefined && action !== 'resolve') return '"data" only goes with "resolve".';
+  if (happened !== undefined && action !== 'retry') return '"happened" only goes with "retry".';
   if (!request.observation?.inDoubt) return undefined;
   if (action === 'approve' && input !== undefined) {
     return 'An earlier attempt may have taken effect, so the input cannot be edited. Approve it as it is, or reject it.';

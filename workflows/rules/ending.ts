@@ -31,19 +31,26 @@ export function noteFailure(call: Call, failure: Failure): void {
   call.last = { verdict: { failure, nothingHappened: true } };
 }
 
-export function succeed(call: Call, status: 'ok' | 'resolved', result: Result, { ledger }: World): Move {
+/** Notes how the fallback being tried has ended, if there is one. */
+export function noteFallback(call: Call, ending: { hid?: Failure; error?: Failure }): void {
+  const { backup } = call;
+  if (backup) call.fallback = { tool: backup.tool, ...ending, input: backup.edited ? backup.input : undefined };
+}
+
+export function succeed(call: Call, status: 'ok' | 'recovered' | 'resolved', result: Result, { ledger }: World): Move {
   const { primary, backup } = call;
   const operation = operationOf(call, ledger);
   if (primary && operation) {
     const { data, stored, attachments } = result;
-    for (const leg of backup ? [backup, primary] : [primary]) {
+    // A fallback that only reads says nothing of its own operation, on which another call may have doubt.
+    for (const leg of backup && backup.policy.effect !== 'read' ? [backup, primary] : [primary]) {
       const done = leg.declared ? { input: leg.input, data, stored, attachments } : undefined;
       const { operationId: id, inputHash, key } = leg;
       ledger.operations[id] = { id, inputHash, key, ending: 'done', done };
     }
   }
   const hid = call.beforeFallback?.verdict.failure;
-  if (backup) call.fallback = { tool: backup.tool, hid };
+  noteFallback(call, { hid });
   if (backup && (hid?.kind === 'auth' || hid?.kind === 'quota')) {
     const others = ledger.warnings.filter(({ tool }) => tool !== call.tool);
     ledger.warnings = [...others, { tool: call.tool, fallback: backup.tool, error: hid }];
@@ -66,6 +73,7 @@ export function finish(call: Call, status: ObservationStatus, ledger: Ledger, re
   const doubt = doubtOf(call, ledger);
   if (doubt && status !== 'denied') doubt.observation = observation;
   call.entered = false;
+  if (status === 'recovered') ledger.meter.recovered += 1;
 
   const { error } = observation;
   const rejected = status === 'failed' && error?.kind === 'rejected' && !call.last?.verdict.completed;

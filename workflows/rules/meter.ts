@@ -1,4 +1,22 @@
-import type { Cause, FailureKind, Meter } from '../contract.js';
+import type { Cause, Failure, FailureKind, Meter } from '../contract.js';
+
+export const CAUSES: readonly Cause[] = [
+  'initial',
+  'validation',
+  'replan',
+  'model_judgment',
+  'fallback',
+  'human_retry',
+  'timeout',
+  'network',
+  'rate_limit',
+  'server_error',
+  'worker_lost',
+  'auth',
+  'quota',
+  'rejected',
+  'crash',
+];
 
 export function emptyMeter(identity?: string): Meter {
   const model = { attempts: 0, inputTokens: 0, outputTokens: 0 };
@@ -8,6 +26,13 @@ export function emptyMeter(identity?: string): Meter {
 /** Adds to a count. A tool may be named `constructor`, so only own fields are read. */
 export function bump<Key extends string>(counts: Partial<Record<Key, number>>, key: Key, by = 1): void {
   counts[key] = (Object.hasOwn(counts, key) ? (counts[key] ?? 0) : 0) + by;
+}
+
+/** The status of a call that a worker would not make. Only one that the caller got wrong counts as invalid. */
+export function countRefusal({ kind }: Failure, meter: Meter): 'invalid' | 'failed' {
+  if (kind !== 'rejected') return 'failed';
+  meter.invalid += 1;
+  return 'invalid';
 }
 
 export function countAttempt(

@@ -18,6 +18,7 @@ import {
   type World,
 } from './call.js';
 import { fail, finish, noteFailure, succeed } from './ending.js';
+import { countRefusal } from './meter.js';
 
 /** A key that no other leg of any task has, and that replay, continue-as-new and reset all reproduce. */
 export function keyed(call: Call, prepared: Prepared, ledger: Ledger): Leg {
@@ -30,9 +31,8 @@ export function afterPrepare(call: Call, prepared: Prepared | Refused, world: Wo
   call.last = undefined;
   if ('refusal' in prepared) {
     // A plan step keeps its `$ref`s, so that a plain retry can resolve them again.
-    if (!call.planResults) call.input = prepared.input;
-    const status = prepared.refusal.kind === 'rejected' ? 'invalid' : 'failed';
-    if (status === 'invalid') world.ledger.meter.invalid += 1;
+    if (!call.planResults) Object.assign(call, { input: prepared.input, storedInput: prepared.storedInput });
+    const status = countRefusal(prepared.refusal, world.ledger.meter);
     call.last = { verdict: { failure: prepared.refusal, nothingHappened: true }, status };
     return report(call, world);
   }
@@ -71,10 +71,7 @@ export function enter(call: Call, world: World): Move {
     const fix = 'Send that call again unchanged to settle it, or leave it to a person.';
     return conflict(call, { input: unsettled.observation?.input ?? null }, message, fix, world);
   }
-  if (earlier?.done && same) {
-    ledger.meter.recovered += 1;
-    return finish(call, 'recovered', ledger, earlier.done);
-  }
+  if (earlier?.done && same) return finish(call, 'recovered', ledger, earlier.done);
   if (earlier?.done) {
     const { input, data } = earlier.done;
     const message = 'This operation was already done, with other input.';
@@ -132,7 +129,7 @@ export function afterPrepareFallback(call: Call, prepared: Prepared | Refused, w
   const { ledger } = world;
   const giveUpOn = (error: Refused['refusal']): Move => {
     call.backup = undefined;
-    call.last = call.beforeFallback;
+    call.last = call.beforeFallback ?? call.last;
     call.fallback = { tool: prepared.tool, error };
     return report(call, world);
   };
@@ -148,7 +145,7 @@ export function afterPrepareFallback(call: Call, prepared: Prepared | Refused, w
     return giveUpOn(refusal('CONFLICT', 'Another call has done this, or may have.'));
   }
   call.backup = keyed(call, { ...prepared, archived: undefined }, ledger);
-  if (earlier?.done) return succeed(call, 'ok', earlier.done, world);
+  if (earlier?.done) return succeed(call, 'recovered', earlier.done, world);
   call.cause = 'fallback';
   return beginRound(call, world);
 }
@@ -178,7 +175,7 @@ export function beginRound(call: Call, world: World): Move {
     const reason = [leg.approval, repeat, afterError].filter(Boolean).join(' ');
     if (reason) return { do: 'ask', kind: 'approval', reason };
   }
-  call.round = { attempts: 0, startedAt: world.now };
+  call.round = { attempts: 0, startedAt: world.now, queued: leg.policy.route?.queue !== undefined };
   return dispatch(call, call.cause ?? 'initial', 0, world);
 }
 
