@@ -76,7 +76,7 @@ services:
       - 127.0.0.1:7233:7233
     healthcheck:
       <<: *health
-      test: [CMD, nc, -z, 127.0.0.1, '7233']
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
     depends_on:
       schema:
         condition: service_completed_successfully
@@ -97,7 +97,7 @@ services:
       - 127.0.0.1:8233:8080
     healthcheck:
       <<: *health
-      test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:8080/']
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/"]
     depends_on:
       temporal:
         condition: service_healthy
@@ -113,7 +113,7 @@ services:
 
   inbox:
     <<: *belayer
-    command: [node, dist/src/cli/main.js, inbox, --host, 0.0.0.0, --port, '8244']
+    command: [node, dist/src/cli/main.js, inbox, --host, 0.0.0.0, --port, "8244"]
     environment:
       <<: *temporal
       BELAYER_INBOX_TOKENS: ${BELAYER_INBOX_TOKENS:?set it to name:token,name:token in .env (see docs/deployment.md)}
