@@ -1,7 +1,8 @@
 /** Reads an app's settings into the plain values that a workflow records. */
 import { log } from '@temporalio/activity';
 import type { Scope } from '../workflows/contract.js';
-import { toMs } from '../workflows/duration.js';
+import { type Duration, toMs } from '../workflows/duration.js';
+import { lightPrefix } from '../workflows/lights/protocol.js';
 import { clip } from '../workflows/limits.js';
 import { type RetryOptions, resolveBackoff } from '../workflows/rules/backoff.js';
 import type { Policy, Route } from '../workflows/rules/call.js';
@@ -34,6 +35,13 @@ export function queueOf(taskQueue: string, name: string, { rate, concurrency }: 
   return rate === undefined && concurrency === undefined ? undefined : `${taskQueue}:${name}`;
 }
 
+/** The declared rate, in attempts a second. */
+export function rateOf({ rate }: Dependency): number | undefined {
+  if (rate === undefined) return undefined;
+  const [count, unit] = rate.split('/');
+  return (Number(count) * 1000) / toMs(`1${unit}` as Duration, 'rate');
+}
+
 export async function routeOf(host: Host, name: string | undefined, scope: Scope): Promise<Route | undefined> {
   if (name === undefined) return undefined;
   const dependency = host.app.dependencies?.[name] ?? {};
@@ -41,7 +49,7 @@ export async function routeOf(host: Host, name: string | undefined, scope: Scope
   const suffix = partition === undefined ? '' : `/${clip(String(partition), 200)}`;
   return {
     dependency: name,
-    light: `belayer-light/${host.taskQueue}/${name}${suffix}`,
+    light: `${lightPrefix(host.taskQueue)}${name}${suffix}`,
     queue: queueOf(host.taskQueue, name, dependency),
   };
 }

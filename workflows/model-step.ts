@@ -45,7 +45,8 @@ export async function askModel({ runner, state }: Gate, model: ModelState): Prom
 
     if (outcome.type === 'not_started') {
       if (outcome.reason === 'late') continue;
-      const leave = await waitForLight(runner, route as Route, round.startedAt + backoff.maxElapsedMs, runner.stopped);
+      const until = round.startedAt + backoff.maxElapsedMs;
+      const leave = await waitForLight(runner, route as Route, until, runner.stopped, { call: 'model' });
       if (runner.stopped()) return undefined;
       const message = `"${route?.dependency}" has been unavailable for too long.`;
       if (!leave.go) return { kind: 'server_error', code: 'DEPENDENCY_UNAVAILABLE', message };

@@ -1,15 +1,104 @@
+import { LRUCache } from 'lru-cache';
+import type { Face, LightActivities, Reading, Report } from '../../workflows/lights/protocol.js';
+import { isLittle } from '../../workflows/lights/state.js';
 import type { Pass, Route } from '../../workflows/rules/call.js';
-import type { Verdict } from '../../workflows/rules/verdict.js';
-import type { Quota } from '../definitions.js';
+import { isTransient, type Verdict } from '../../workflows/rules/verdict.js';
+import type { App, Quota } from '../definitions.js';
+import { rateOf } from '../policy.js';
+import { Post } from './post.js';
 
-/** A worker's view of the traffic lights. Neither method rejects. */
+/** A worker's view of the traffic lights. No method rejects. */
 export interface Lights {
   /** Whether an attempt may begin now. */
   admits(route: Route, pass?: Pass): Promise<boolean>;
-  /** Tells the light how an attempt ended. No `verdict` means success. */
+  /** Tells the light how an attempt ended, if that is news. No `verdict` means success. */
   report(route: Route, outcome: { verdict?: Verdict; quota?: Quota; pass?: Pass }): Promise<void>;
+  joinLine: LightActivities['belayerJoinLine'];
 }
 
-export function createLights(): Lights {
-  return { admits: async () => true, report: async () => {} };
+/** How long a worker acts on its own bad news, by when the light's face should show it. */
+const OWN_NEWS_MS = 1000;
+const KNOWN_LIGHTS = 10_000;
+
+interface Known {
+  post: Post;
+  /** The dependency's declared rate, a second. */
+  rate?: number;
+  /** This worker's last report was of a failure. */
+  failing?: boolean;
+  /** What this worker expects the light to show, `until` it does. */
+  expected?: Pick<Face, 'color' | 'reason' | 'redSince'> & { until: number };
+}
+
+export function createLights({ dependencies = {} }: App, taskQueue: string): Lights {
+  const lights = new LRUCache<string, Known>({ max: KNOWN_LIGHTS });
+  const lightOf = ({ light, dependency }: Route): Known => {
+    const known = lights.get(light) ?? {
+      post: new Post(light, taskQueue),
+      rate: rateOf(dependencies[dependency] ?? {}),
+    };
+    lights.set(light, known);
+    return known;
+  };
+
+  return {
+    async admits(route, pass) {
+      const light = lightOf(route);
+      const face = await light.post.look();
+      if (face === 'unreachable') return true;
+      const expected = light.expected && Date.now() < light.expected.until ? light.expected : undefined;
+      if ([face, expected].every((shown) => !shown || letsThrough(shown, light, pass))) return true;
+      // The call may join the line through another worker, and must not get there before the reason for it.
+      await light.post.flushed;
+      return false;
+    },
+
+    async report(route, { verdict, quota, pass }) {
+      const light = lightOf(route);
+      const at = Date.now();
+      const outcome = outcomeOf(verdict);
+      const retryAt = outcome === 'failed' && verdict?.retryAfterMs ? at + verdict.retryAfterMs : undefined;
+      const report: Report = { type: 'report', at, outcome, retryAt, quota: readingOf(quota, light, at), pass };
+      const expected = expectationOf(report);
+      if (expected?.color === 'red' || at >= (light.expected?.until ?? 0)) light.expected = expected;
+      const endsStreak = outcome === 'answered' && (light.failing || light.post.lastFace?.failing);
+      if (outcome !== 'unknown') light.failing = outcome === 'failed';
+      if (pass || expected || outcome === 'failed' || endsStreak) await light.post.send(report);
+    },
+
+    async joinLine({ route, ticket, reminder }) {
+      const { post } = lightOf(route);
+      return (await post.look()) !== 'unreachable' && post.send({ type: 'wait', ticket, reminder });
+    },
+  };
+}
+
+function letsThrough({ color, reason, redSince = 0 }: Partial<Face>, { rate }: Known, pass?: Pass): boolean {
+  if (pass) return pass.issuedAt >= redSince;
+  // A declared rate paces a recovery by itself, and an attempt that is turned away would use up a turn of it.
+  return color === 'green' || (reason === 'recovering' && rate !== undefined);
+}
+
+/** A refusal of the request itself shows a receiver that is up. */
+function outcomeOf(verdict: Verdict | undefined): Report['outcome'] {
+  const kind = verdict?.failure.kind;
+  if (kind === undefined || !(isTransient(kind) || kind === 'crash')) return 'answered';
+  return kind === 'crash' || kind === 'worker_lost' || verdict?.retryable === false ? 'unknown' : 'failed';
+}
+
+/** Nothing, if the numbers are unusable or the declared rate cannot use up what is left. */
+function readingOf(quota: Quota | undefined, { rate }: Known, now: number): Reading | undefined {
+  if (!quota) return undefined;
+  const remaining = Math.max(0, Math.floor(quota.remaining));
+  const resetAt = quota.resetAt.getTime();
+  if (!Number.isFinite(remaining) || !(resetAt > now)) return undefined;
+  if (rate !== undefined && remaining >= Math.floor((rate * (resetAt - now)) / 1000) && remaining > 0) return undefined;
+  return { remaining, limit: Number.isFinite(quota.limit) ? quota.limit : undefined, resetAt };
+}
+
+function expectationOf({ at, retryAt, quota }: Report): Known['expected'] {
+  const until = (end: number): number => Math.min(end, at + OWN_NEWS_MS);
+  if (retryAt !== undefined) return { color: 'red', redSince: at, until: until(retryAt) };
+  if (quota?.remaining === 0) return { color: 'red', redSince: at, until: until(quota.resetAt) };
+  return quota && isLittle(quota) ? { color: 'amber', reason: 'quota', until: until(quota.resetAt) } : undefined;
 }

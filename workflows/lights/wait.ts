@@ -1,14 +1,80 @@
+/** A call's side of a traffic light: it joins the line, and sleeps until the light answers. */
+import {
+  CancellationScope,
+  condition,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Results } from '../rules/advance.js';
 import type { Route } from '../rules/call.js';
 import type { Runner, Stopped } from '../runner.js';
+import { type Answer, LIGHT, NORMAL_PRIORITY, type Notice, type Ticket } from './protocol.js';
 
-/** Waits for leave to call a dependency that turned an attempt away. `go` is false once `until` has passed. */
+const FIRST_REMINDER_MS = 5000;
+const LAST_REMINDER_MS = 60_000;
+
+/** The calls that wait, each with its answer once that has come. */
+type Mailbox = Map<string, Answer | undefined>;
+
+const mailboxes = new WeakMap<Runner, Mailbox>();
+
+/**
+ * Waits for leave to call a dependency that turned an attempt away. `go` is false if none comes by `until`.
+ * It keeps nothing that must last: begun again in a new run, it finds its place in the line by its ticket.
+ */
 export async function waitForLight(
   runner: Runner,
-  _route: Route,
+  route: Route,
   until: number,
   stopped: Stopped,
+  caller: Pick<Ticket, 'call' | 'unsafe'>,
 ): Promise<Results['hold']> {
-  await runner.waitUntil(Math.min(until, Date.now() + 1000), stopped);
-  return { go: Date.now() < until };
+  const { workflowId, priority } = workflowInfo();
+  const ticket = { ...caller, workflowId, priorityKey: priority?.priorityKey || NORMAL_PRIORITY, until };
+  const mailbox = mailboxOf(runner);
+  const address = addressOf({ light: route.light, call: caller.call });
+  const over = (): boolean => stopped() || mailbox.get(address) !== undefined;
+  mailbox.set(address, undefined);
+
+  // A reminder also finds a light that has been terminated, or has got stuck.
+  let reached: boolean | undefined = true;
+  for (let round = 0; reached && !over() && Date.now() < until; round++) {
+    reached = await runner.ask('belayerJoinLine', { route, ticket, reminder: round > 0 }, stopped);
+    const patienceMs = Math.min(LAST_REMINDER_MS, FIRST_REMINDER_MS * 2 ** round) * (1 - Math.random() / 4);
+    const sleepMs = Math.ceil(Math.min(patienceMs, until - Date.now()));
+    if (reached && !over() && sleepMs > 0) await condition(over, sleepMs);
+  }
+
+  const answer = mailbox.get(address);
+  mailbox.delete(address);
+  if (answer && stopped()) giveBack(answer);
+  if (answer?.leave) return { go: true, pass: answer.leave.pass, waitMs: Math.max(0, answer.leave.at - Date.now()) };
+  // With no light to ask, the call writes its own pass, or a worker that still sees red would turn it away again.
+  return reached === false ? { go: true, pass: { id: address, issuedAt: Date.now() } } : { go: false };
+}
+
+function addressOf({ light, call }: Answer): string {
+  return `${light}#${call}`;
+}
+
+function mailboxOf(runner: Runner): Mailbox {
+  const known = mailboxes.get(runner);
+  if (known) return known;
+  const mailbox: Mailbox = new Map();
+  mailboxes.set(runner, mailbox);
+  setHandler(defineSignal<[Answer]>(LIGHT.answer), (answer) => {
+    if (mailbox.has(addressOf(answer))) mailbox.set(addressOf(answer), answer);
+    else giveBack(answer);
+  });
+  return mailbox;
+}
+
+/** Lets the next call go at once, where the light would otherwise wait to hear of this one. */
+function giveBack({ light, leave }: Answer): void {
+  if (!leave) return;
+  const notices: Notice[] = [{ type: 'unused', pass: leave.pass }];
+  const signal = (): Promise<void> => getExternalWorkflowHandle(light).signal(LIGHT.notices, notices);
+  CancellationScope.nonCancellable(signal).catch(() => {});
 }

@@ -1,0 +1,53 @@
+import {
+  condition,
+  continueAsNew,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setHandler,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { MB } from '../limits.js';
+import { hear } from './hear.js';
+import { type Answer, LIGHT, type Notice } from './protocol.js';
+import { nextDue, type Release, release } from './release.js';
+import { faceOf, type Light, newLight } from './state.js';
+
+const HISTORY = { events: 2000, bytes: 3 * MB };
+
+/** One traffic light. The first bad news starts it, and it ends once all has been quiet for a while. */
+export async function belayerLight(handedOver?: Light): Promise<void> {
+  const light = handedOver ?? newLight(Date.now());
+  let news = false;
+  const tell = (notices: Notice[]): void => {
+    for (const notice of notices) hear(light, notice, Date.now());
+    news = true;
+  };
+  setHandler(defineSignal<[Notice[]]>(LIGHT.notices), tell);
+
+  let sending = 0;
+  const send = async ({ waiter, leave }: Release): Promise<void> => {
+    const answer: Answer = { light: workflowInfo().workflowId, call: waiter.call, leave };
+    sending += 1;
+    await getExternalWorkflowHandle(waiter.workflowId)
+      .signal(LIGHT.answer, answer)
+      // The task has ended, so its turn goes to the next.
+      .catch(() => leave && tell([{ type: 'unused', pass: leave.pass }]));
+    sending -= 1;
+  };
+
+  let shown = '';
+  while (workflowInfo().historyLength < HISTORY.events && workflowInfo().historySize < HISTORY.bytes) {
+    news = false;
+    const now = Date.now();
+    for (const released of release(light, now, Math.random)) void send(released);
+    const dueAt = nextDue(light, now);
+    if (dueAt === undefined) return;
+    const face = faceOf(light, now, Math.ceil(dueAt));
+    if (JSON.stringify(face) !== shown) upsertMemo({ light: face });
+    shown = JSON.stringify(face);
+    await condition(() => news, Math.ceil(dueAt - now));
+  }
+  await condition(() => sending === 0);
+  await continueAsNew<typeof belayerLight>(light);
+}
