@@ -8,6 +8,8 @@ import { findTool, listTools, unknownTool } from './catalog.js';
 import type { Agent, Tool } from './definitions.js';
 import { classify } from './failure/classify.js';
 import { findAgent, type Host, scopeOf } from './host.js';
+import { toJson } from './json.js';
+import { callback } from './lifeline.js';
 import { retryOptions, routeOf } from './policy.js';
 import { readOutputTool } from './read-output.js';
 import { toJsonSchema, validate } from './schema.js';
@@ -25,7 +27,14 @@ export async function describe(host: Host, input: Input): Promise<Settings | { r
   try {
     const problem = await obstacle(host, agent, input);
     if (problem) return { refusal: problem };
+    const { contextSchema } = agent;
+    const checked = contextSchema && (await callback(() => validate(contextSchema, input.task.context)));
+    if (checked && 'problem' in checked) {
+      return { refusal: refusal('INVALID_CONTEXT', `The context does not fit: ${checked.problem}`) };
+    }
+    const context = checked && toJson(checked.value);
     return {
+      context,
       maxSteps: agent.maxSteps ?? 100,
       retryBudget: agent.retryBudget ?? 20,
       requestTimeoutMs: toMs(agent.requestTimeout ?? '7d', 'requestTimeout'),
@@ -34,7 +43,11 @@ export async function describe(host: Host, input: Input): Promise<Settings | { r
       model: {
         timeoutMs: toMs(agent.modelTimeout ?? '5m', 'modelTimeout'),
         backoff: resolveBackoff(retryOptions(host, agent), 'retry.'),
-        route: await routeOf(host, agent.dependency, scopeOf(input.task)),
+        route: await routeOf(
+          host,
+          agent.dependency,
+          scopeOf({ ...input.task, context: context ?? input.task.context }),
+        ),
       },
       history: host.history,
     };
@@ -43,13 +56,10 @@ export async function describe(host: Host, input: Input): Promise<Settings | { r
   }
 }
 
-async function obstacle(host: Host, agent: Agent, { task, mode, tools = [] }: Input): Promise<Failure | undefined> {
+async function obstacle(host: Host, agent: Agent, { mode, tools = [] }: Input): Promise<Failure | undefined> {
   if (mode === 'agent' && !agent.model) {
     return refusal('NO_MODEL', `Agent "${agent.name}" has no model.`, 'Start it with a plan, or give it a `model`.');
   }
-  const context = agent.contextSchema && (await validate(agent.contextSchema, task.context));
-  if (context && 'problem' in context)
-    return refusal('INVALID_CONTEXT', `The context does not fit: ${context.problem}`);
   for (const tool of tools) {
     // A source that is down now may be back by the time of its step.
     if (!(await findTool(host, agent, { tool }).catch(() => true))) return unknownTool(agent, tool);

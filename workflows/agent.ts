@@ -1,13 +1,13 @@
-import { condition } from '@temporalio/workflow';
+import { condition, defineQuery, log, setHandler } from '@temporalio/workflow';
 import type { Reply } from './activities.js';
 import type { Failure, Json } from './contract.js';
 import type { Gate } from './gate.js';
-import { hash } from './hash.js';
+import { hasReceived, type Inbox, newInbox, receive, type Waiting } from './inbox.js';
 import { appendMessages, lengthsOf } from './journal.js';
 import { clip, KB } from './limits.js';
 import { askModel, type ModelState } from './model-step.js';
 import type { Ending, Program } from './program.js';
-import { type Incoming, SIGNALS, type TaskInput } from './protocol.js';
+import { QUERIES, SIGNALS, type TaskInput } from './protocol.js';
 import { refusal } from './rules/call.js';
 import { lastUserText, toolResult, userText } from './transcript.js';
 
@@ -26,9 +26,7 @@ interface Turn {
 }
 
 export interface AgentState {
-  inbox: Incoming[];
-  /** Hashes of the ids of all messages so far. */
-  received: string[];
+  inbox: Inbox;
   /** The task waits for more messages when the inbox is empty. */
   open: boolean;
   idleSince?: number;
@@ -39,29 +37,16 @@ export interface AgentState {
 }
 
 export function newAgentState({ message, conversation = false }: TaskInput): AgentState {
-  const state: AgentState = { inbox: [], received: [], open: conversation, model: { seen: 0 } };
-  receive(state, message);
-  return state;
-}
-
-/** The `message` signal: text, or an `Incoming`. Anything else is dropped. */
-function receive(state: AgentState, raw: unknown): void {
-  const { id, history, text, messages, upload } = (typeof raw === 'string' ? { text: raw } : (raw ?? {})) as Record<
-    string,
-    never
-  >;
-  const isList = (list: unknown): boolean => Array.isArray(list) && list.length > 0;
-  const body = typeof text === 'string' ? { text } : isList(upload) ? { upload } : isList(messages) && { messages };
-  const mark = id === undefined || id === null ? undefined : hash(id).slice(0, 20);
-  if (!body || (mark && state.received.includes(mark))) return;
-  if (mark) state.received.push(mark);
-  state.inbox.push({ ...body, history } as Incoming);
+  return { inbox: newInbox(message), open: conversation, model: { seen: 0 } };
 }
 
 /** The model loop: each message is a turn, and each turn is replies and their calls until a reply has none. */
 export class AgentProgram implements Program {
   readonly signals: Program['signals'] = {
-    [SIGNALS.message]: (raw) => receive(this.state, raw),
+    [SIGNALS.message]: (raw) => {
+      const problem = receive(this.state.inbox, raw);
+      if (problem) log.warn(`A "${SIGNALS.message}" signal was dropped. ${problem}`);
+    },
     [SIGNALS.end]: () => {
       this.state.open = false;
     },
@@ -70,15 +55,18 @@ export class AgentProgram implements Program {
   constructor(
     private readonly gate: Gate,
     private readonly state: AgentState,
-  ) {}
+  ) {
+    setHandler(defineQuery<boolean, [string]>(QUERIES.received), (id) => hasReceived(state.inbox, id));
+  }
 
   report(): ReturnType<Program['report']> {
-    const { turn, inbox, open, text, output } = this.state;
-    return { idle: open && !turn && inbox.length === 0, text, output };
+    const { turn, open, text, output } = this.state;
+    // Until it has its settings, the task may yet turn out to have no agent.
+    return { idle: this.gate.state.settings !== undefined && open && !turn && !this.hasMore(), text, output };
   }
 
   hasMore(): boolean {
-    return this.state.inbox.length > 0;
+    return this.state.inbox.waiting.length > 0;
   }
 
   async run(): Promise<Ending> {
@@ -92,7 +80,7 @@ export class AgentProgram implements Program {
       else if (turn?.asking) ending = await this.awaitPerson(turn, turn.asking);
       else if (gate.state.stop) ending = { state: gate.state.stop };
       else if (turn) ending = await this.think(turn);
-      else if (state.inbox[0]) await this.beginTurn(state.inbox[0]);
+      else if (state.inbox.waiting[0]) await this.beginTurn(state.inbox.waiting[0]);
       else if (state.open) await this.idle();
       else ending = { state: 'completed' };
       if (ending) return ending;
@@ -102,22 +90,21 @@ export class AgentProgram implements Program {
   private async idle(): Promise<void> {
     const { state, gate } = this;
     const { idleTimeoutMs } = gate.runner.settings;
-    const woken = (): boolean => state.inbox.length > 0 || !state.open || gate.runner.stopped();
+    const woken = (): boolean => this.hasMore() || !state.open || gate.runner.stopped();
     state.idleSince ??= Date.now();
     if (idleTimeoutMs === undefined) return condition(woken);
     await condition(woken, Math.max(1, state.idleSince + idleTimeoutMs - Date.now()));
     if (!woken()) state.open = false;
   }
 
-  private async beginTurn(incoming: Incoming): Promise<void> {
+  private async beginTurn(incoming: Waiting): Promise<void> {
     const { runner, state: task } = this.gate;
-    const messages = 'text' in incoming ? [userText(incoming.text)] : 'messages' in incoming ? incoming.messages : [];
     const admitted =
       'upload' in incoming
         ? await runner.ask('belayerAdmit', incoming, runner.stopped)
-        : { content: { messages }, text: lastUserText(messages) };
+        : { content: { messages: incoming.messages }, text: lastUserText(incoming.messages) };
     if (!admitted) return;
-    this.state.inbox.shift();
+    this.state.inbox.waiting.shift();
     appendMessages(task.journal, admitted.content);
     if (incoming.history) return;
     task.turn += 1;

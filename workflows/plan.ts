@@ -1,10 +1,13 @@
 import { fitted } from './abridge.js';
-import type { Json, Plan } from './contract.js';
+import type { Json, Plan, PlanStep } from './contract.js';
 import type { Gate } from './gate.js';
-import { clipJson, KB } from './limits.js';
+import { clipJson, KB, sizeOf } from './limits.js';
 import type { Ending, Program } from './program.js';
 import { type Result, refusal } from './rules/call.js';
 import { planProblem, referredSteps, stepsOf } from './rules/plan.js';
+
+/** The most that one step's activity is passed of earlier results. It fetches the rest from the blob store. */
+const PASSED_BYTES = 256 * KB;
 
 export interface PlanState {
   plan: Plan;
@@ -41,9 +44,11 @@ export class PlanProgram implements Program {
     const error = await gate.configure('plan', [...new Set(state.plan.flat().map(({ tool }) => tool))]);
     if (error) return { state: 'failed', error };
 
-    for (let entry = state.plan[state.index]; entry && !gate.state.stop; entry = state.plan[state.index]) {
+    for (let entry = state.plan[state.index]; entry; entry = state.plan[state.index]) {
       const steps = stepsOf(entry);
       if (state.step === undefined) {
+        await this.storeBulk(steps);
+        if (gate.state.stop) break;
         gate.state.turn += 1;
         state.step = gate.open(
           steps.map(({ tool, input = {} }) => ({ tool, input, planResults: this.resultsFor(input) })),
@@ -63,6 +68,18 @@ export class PlanProgram implements Program {
   }
 
   private resultsFor(input: Json): Record<string, Result> {
-    return Object.fromEntries(referredSteps(input).map((id) => [id, this.state.results[id] as Result]));
+    const passed = ({ data, stored }: Result): Result => (stored ? { stored } : { data });
+    return Object.fromEntries(referredSteps(input).map((id) => [id, passed(this.state.results[id] as Result)]));
+  }
+
+  /** Results that are small one by one can together be more than a payload holds. */
+  private async storeBulk(steps: PlanStep[]): Promise<void> {
+    const { runner } = this.gate;
+    const bulky = steps.filter(({ input = {} }) => sizeOf(this.resultsFor(input)) > PASSED_BYTES);
+    const store = async (id: string): Promise<void> => {
+      const result = this.state.results[id] as Result;
+      result.stored ??= await runner.ask('belayerStore', result.data ?? null, runner.stopped);
+    };
+    await Promise.all(referredSteps(bulky.map(({ input = {} }) => input)).map(store));
   }
 }

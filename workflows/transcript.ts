@@ -46,7 +46,27 @@ export function chain(previousHash: string, content: Content): Segment {
 }
 
 export function userText(text: string): Message {
-  return { role: 'user', content: [{ type: 'text', text }] };
+  return { role: 'user', content: [{ type: 'text', text: text.toWellFormed() }] };
+}
+
+/** A value as plain JSON without unpaired surrogates. Providers refuse a whole request over one of those. */
+export function wellFormed<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value), (_name, inner) => {
+    if (typeof inner === 'string') return inner.toWellFormed();
+    if (typeof inner !== 'object' || inner === null || Array.isArray(inner)) return inner;
+    return Object.fromEntries(Object.entries(inner).map(([name, field]) => [name.toWellFormed(), field]));
+  });
+}
+
+/**
+ * The id and name under which a call goes back to a provider. Models reuse ids and make up names, and providers
+ * refuse a transcript with either. `usedIds` holds the ids in the transcript; this adds to it.
+ */
+export function legalCall(id: unknown, name: string, usedIds: Set<string>): { toolCallId: string; toolName: string } {
+  let toolCallId = typeof id === 'string' && /^[\w-]{1,40}$/.test(id) ? id : hash(usedIds.size).slice(0, 9);
+  while (usedIds.has(toolCallId)) toolCallId = hash(toolCallId, usedIds.size).slice(0, 9);
+  usedIds.add(toolCallId);
+  return { toolCallId, toolName: name.slice(0, 64).replace(/[^\w-]/g, '_') || 'unnamed' };
 }
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
@@ -60,7 +80,7 @@ export function modelView(observation: Observation): Json {
     inDoubt: inDoubt || undefined,
     warning: inDoubt ? 'This may have taken effect. Do not report it as done or as not done.' : undefined,
   };
-  return JSON.parse(JSON.stringify(view));
+  return wellFormed<unknown>(view) as Json;
 }
 
 export function toolResult(call: { toolCallId: string; toolName: string }, observation: Observation): Message {

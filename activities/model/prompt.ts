@@ -5,25 +5,59 @@ import type { Vault } from '../storage/vault.js';
 
 type Generation = LanguageModel['specificationVersion'];
 
-export async function toPrompt(vault: Vault, messages: Message[], generation: Generation): Promise<object[]> {
-  const prompt: { role: string; content: string | object[]; providerOptions?: unknown }[] = [];
-  for (const message of messages) {
+interface PromptMessage {
+  role: string;
+  content: string | object[];
+  providerOptions?: unknown;
+}
+
+export async function toPrompt(vault: Vault, messages: Message[], model: LanguageModel): Promise<PromptMessage[]> {
+  const generation = model.specificationVersion;
+  // Chat completions take only text as a result: an image there would be sent, and billed, as its base64.
+  const imagesApart = model.provider?.endsWith('.chat');
+  const prompt: PromptMessage[] = [];
+  for (const message of joinResults(messages).flatMap((each) => (imagesApart ? withImagesApart(each) : each))) {
     const { role, providerOptions } = message;
-    if (role === 'system') {
-      prompt.push({ role, content: textOf(message), providerOptions });
-      continue;
-    }
     const content: object[] = [];
-    for (const part of message.content) {
-      if (generation === 'v3' && (part.type === 'custom' || part.type === 'reasoning-file')) continue;
+    for (const part of sendable(message, generation)) {
       content.push(needsBlobs(part) ? await withBlobs(vault, part, generation) : part);
     }
-    const previous = prompt.at(-1);
-    // Each result is a segment of its own, but providers want those of one step together.
-    if (role === 'tool' && previous?.role === 'tool') (previous.content as object[]).push(...content);
-    else if (content.length > 0) prompt.push({ role, content, providerOptions });
+    if (content.length > 0)
+      prompt.push({ role, content: role === 'system' ? textOf(message) : content, providerOptions });
   }
   return prompt;
+}
+
+/** Each result is a segment of its own, but providers want those of one step together. */
+function joinResults(messages: Message[]): Message[] {
+  const joined: Message[] = [];
+  for (const message of messages) {
+    const previous = joined.at(-1);
+    if (message.role === 'tool' && previous?.role === 'tool') previous.content.push(...message.content);
+    else joined.push({ ...message, content: [...message.content] });
+  }
+  return joined;
+}
+
+function withImagesApart(message: Message): Message[] {
+  const shown: Part[] = [];
+  const content = message.content.map((part) => {
+    if (part.type !== 'tool-result' || !part.images) return part;
+    const { images, ...result } = part;
+    shown.push({ type: 'text', text: `Images from the result of call ${part.toolCallId}:` });
+    for (const { ref, mediaType = 'image/*' } of images) shown.push({ type: 'file', mediaType, source: { ref } });
+    return result;
+  });
+  return [
+    { ...message, content },
+    { role: 'user', content: shown },
+  ];
+}
+
+/** Reasoning that led to nothing, as in a reply that was cut off, is refused by OpenAI and by Anthropic. */
+function sendable({ content }: Message, generation: Generation): Part[] {
+  const known = content.filter(({ type }) => generation !== 'v3' || (type !== 'custom' && type !== 'reasoning-file'));
+  return known.slice(0, known.findLastIndex(({ type }) => !type.startsWith('reasoning')) + 1);
 }
 
 function needsBlobs(part: Part): part is FilePart | ToolResultPart {

@@ -2,7 +2,14 @@
 import type { Failure, Json } from '../../workflows/contract.js';
 import { clip, LIMITS, nestsTooDeep } from '../../workflows/limits.js';
 import { refusal } from '../../workflows/rules/call.js';
-import type { FilePart, Message, Part, ProviderOptions } from '../../workflows/transcript.js';
+import {
+  type FilePart,
+  legalCall,
+  type Message,
+  type Part,
+  type ProviderOptions,
+  wellFormed,
+} from '../../workflows/transcript.js';
 
 type FileData = string | Uint8Array | { type: 'data'; data: string | Uint8Array } | { type: 'url'; url: URL };
 
@@ -34,11 +41,12 @@ export interface AskedCall {
 /** `usedIds` holds the call ids in the transcript; this adds to it. */
 export function readReply(
   { content, finishReason }: Generated,
-  { step, usedIds }: { step: number; usedIds: Set<string> },
+  usedIds: Set<string>,
 ): { message: Message; calls: AskedCall[] } {
   const parts: Part[] = [];
   const calls: AskedCall[] = [];
   const asked = content.filter((part) => part.type === 'tool-call' && !part.providerExecuted);
+  const last = content.findLast((part) => part.type !== 'source');
   for (const part of content) {
     const providerOptions = part.providerMetadata;
     if (part.type === 'text' || part.type === 'reasoning') {
@@ -70,9 +78,8 @@ export function readReply(
       });
     } else if (part.type === 'tool-call' && (asked.length <= LIMITS.parallelCalls || calls.length === 0)) {
       const tool = String(part.toolName).toWellFormed();
-      const toolCallId = uniqueId(part.toolCallId, `call_${step}_${calls.length}`, usedIds);
-      const toolName = tool.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
-      const cutOff = finishReason?.unified === 'length' && part === content.at(-1);
+      const { toolCallId, toolName } = legalCall(part.toolCallId, tool, usedIds);
+      const cutOff = finishReason?.unified === 'length' && part === last;
       const read =
         asked.length > LIMITS.parallelCalls ? tooMany(asked.length) : cutOff ? CUT_OFF : readInput(part.input);
       calls.push({ toolCallId, toolName, tool, ...read });
@@ -99,32 +106,23 @@ function tooMany(count: number): Read {
   return { input: {}, refusal: refusal('OVER_LIMIT', message, 'Make them over several steps.') };
 }
 
-function readInput(text: string): Read {
+function readInput(given: unknown): Read {
   const refused = (code: string, message: string): Read => ({
     input: {},
     refusal: refusal(code, message, 'Call again with a JSON object.'),
   });
+  const text = String(given ?? '').toWellFormed();
   let input: Json;
   try {
-    input = String(text ?? '').trim() === '' ? {} : JSON.parse(text);
+    input = text.trim() === '' ? {} : JSON.parse(text);
   } catch {
-    return refused('INVALID_JSON', `The arguments are not JSON: ${clip(String(text), 200)}`);
+    return refused('INVALID_JSON', `The arguments are not JSON: ${clip(text, 200)}`);
   }
   if (typeof input !== 'object' || input === null || Array.isArray(input)) {
     return refused('INVALID_INPUT', 'The arguments are not a JSON object.');
   }
   if (nestsTooDeep(input)) return refused('OVER_LIMIT', `The input is nested more than ${LIMITS.nesting} levels deep.`);
-  return {
-    input: JSON.parse(JSON.stringify(input), (_, value) => (typeof value === 'string' ? value.toWellFormed() : value)),
-  };
-}
-
-/** Models reuse ids, and providers refuse a transcript in which two calls share one. */
-function uniqueId(given: unknown, otherwise: string, usedIds: Set<string>): string {
-  let id = typeof given === 'string' && /^[\w.:-]{1,64}$/.test(given) && !usedIds.has(given) ? given : otherwise;
-  while (usedIds.has(id)) id += '_';
-  usedIds.add(id);
-  return id;
+  return { input: wellFormed(input) };
 }
 
 function sourceOf(data: FileData): FilePart['source'] {

@@ -9,12 +9,12 @@ import type { Agent, LanguageModel, ModelSettings, Tool } from '../definitions.j
 import { readQuota } from '../failure/quota.js';
 import { describeForLog } from '../failure/redact.js';
 import { agentOf, type Host, scopeOf, vaultOf } from '../host.js';
-import { toJson } from '../json.js';
 import { bounded, callback, judgeFailure, mayBegin } from '../lifeline.js';
 import { retryOptions, withRetryIf } from '../policy.js';
 import { prepare, Refusal } from '../prepare.js';
 import { readOutputTool } from '../read-output.js';
-import { toJsonSchema, validate } from '../schema.js';
+import { toJsonSchema } from '../schema.js';
+import { askForAnswer, readAnswer } from './answer.js';
 import { toContent } from './content.js';
 import { toPrompt } from './prompt.js';
 import { type Generated, readReply } from './reply.js';
@@ -34,6 +34,13 @@ export const MODEL_SETTINGS = [
   'headers',
   'providerOptions',
 ] as const satisfies (keyof ModelSettings)[];
+
+/** Finish reasons with which silence is a failure and not an answer, and what to do about each. */
+const NO_REPLY: Record<string, string> = {
+  length: 'Raise `maxOutputTokens`.',
+  'content-filter': "Look at what the provider's filter may have objected to.",
+  error: 'Try again.',
+};
 
 interface Setup {
   agent: Agent;
@@ -87,25 +94,29 @@ async function setUp(
   const { model, instructions, outputSchema, contextLimit: limit = 128_000 } = agent;
   if (!model) throw new Error(`Agent "${agent.name}" no longer has a model.`);
   const vault = vaultOf(host);
-  const system = typeof instructions === 'function' ? await callback(() => instructions(scopeOf(task))) : instructions;
+  const own = typeof instructions === 'function' ? await callback(() => instructions(scopeOf(task))) : instructions;
+  const answer = askForAnswer(outputSchema);
+  const system = [own, answer.instructions].filter(Boolean).join('\n\n').toWellFormed();
   const tools = (await listTools(agent)).map(toModelTool);
   const segments = await cache.load(vault, before.from, transcript);
-  const fixedChars = (system?.length ?? 0) + JSON.stringify(tools).length;
+  const fixedChars = Buffer.byteLength(system + JSON.stringify(tools));
   const { window, messages } = await fitWindow(vault, { window: before, segments, fixedChars, limit });
   if (window.wholeFrom > 0 || messages.some(hasReference)) tools.push(toModelTool(readOutputTool(host)));
 
-  const prompt = await toPrompt(vault, messages, model.specificationVersion);
+  const prompt = await toPrompt(vault, messages, model);
   const options = {
     ...Object.fromEntries(MODEL_SETTINGS.map((name) => [name, agent[name]])),
     prompt: system ? [{ role: 'system', content: system }, ...prompt] : prompt,
     ...(tools.length > 0 && { tools, toolChoice: { type: 'auto' } }),
-    responseFormat: outputSchema && { type: 'json', schema: toJsonSchema(outputSchema) },
+    responseFormat: answer.responseFormat,
   };
   return { agent, model, options, window, segments: segments.slice(window.from - before.from) };
 }
 
 function toModelTool({ name, description, inputSchema }: Tool): object {
-  return { type: 'function', name, description, inputSchema: toJsonSchema(inputSchema) };
+  // JSON Schema needs neither keyword, but Anthropic demands the first and OpenAI the second.
+  const schema = { type: 'object', properties: {}, ...toJsonSchema(inputSchema) };
+  return { type: 'function', name, description, inputSchema: schema };
 }
 
 function hasReference({ content }: Message): boolean {
@@ -118,7 +129,7 @@ function hasReference({ content }: Message): boolean {
 async function digest(
   host: Host,
   cache: TranscriptCache,
-  { task, step, transcript }: ModelInput,
+  { task, transcript }: ModelInput,
   { agent, window, segments }: Setup,
   generated: Generated,
 ): Promise<Reply> {
@@ -128,10 +139,14 @@ async function digest(
     for (const part of messages.flatMap(({ content }) => content))
       if (part.type === 'tool-call') usedIds.add(part.toolCallId);
   }
-  const { message, calls: asked } = readReply(generated, { step, usedIds });
+  const { message, calls: asked } = readReply(generated, usedIds);
   const text = textOf(message);
   const tooLong = overLimit("The reply's text", text, LIMITS.replyText);
   if (tooLong) throw new Refusal(refusal('OVER_LIMIT', tooLong, 'Set `maxOutputTokens`.'));
+  const stopped = generated.finishReason?.unified ?? '';
+  if (!text && asked.length === 0 && Object.hasOwn(NO_REPLY, stopped)) {
+    throw new Refusal(refusal('NO_REPLY', `The model stopped without a reply (${stopped}).`, NO_REPLY[stopped]));
+  }
 
   const calls = await Promise.all(
     asked.map(async ({ toolCallId, toolName, tool, input, refusal }) => ({
@@ -153,21 +168,8 @@ async function digest(
     content,
     text,
     calls,
-    ...(calls.length === 0 && (await readAnswer(agent, text))),
+    ...(calls.length === 0 && agent.outputSchema && (await readAnswer(agent.outputSchema, message))),
     usage: { inputTokens: count(generated.usage?.inputTokens), outputTokens: count(generated.usage?.outputTokens) },
     window: window.wholeFrom > 0 ? window : undefined,
   };
-}
-
-async function readAnswer({ outputSchema }: Agent, text: string): Promise<Pick<Reply, 'output' | 'misfit'>> {
-  if (!outputSchema) return {};
-  let answer: unknown;
-  try {
-    // Models that have no JSON mode like to fence their answer.
-    answer = JSON.parse(text.trim().replace(/^```(?:json)?|```$/g, ''));
-  } catch {
-    return { misfit: 'it is not JSON' };
-  }
-  const result = await callback(() => validate(outputSchema, answer));
-  return 'problem' in result ? { misfit: result.problem } : { output: toJson(result.value) };
 }

@@ -3,7 +3,8 @@ import { type Client as TemporalClient, WorkflowExecutionAlreadyStartedError } f
 import type { Agent, App } from '../../activities/definitions.js';
 import type { Json } from '../../workflows/contract.js';
 import { type TaskInput, WORKFLOWS } from '../../workflows/protocol.js';
-import { activeTraceparent, isId, readWork, toIncoming, type Work, workflowOptions } from './input.js';
+import { is, isObject } from '../options.js';
+import { activeTraceparent, checking, isId, readWork, toIncoming, type Work, workflowOptions } from './input.js';
 import { type ConnectOptions, explain, type Link, openLink } from './link.js';
 import { listPending, type PendingOptions, type PendingPage } from './pending.js';
 import { deleteSchedule, listSchedules, putSchedule, type Schedule, type ScheduleOptions } from './schedules.js';
@@ -56,6 +57,7 @@ export interface Client<A extends App = App> {
 
 /** Connects to Temporal. With `connect<typeof app>()`, agent names, `context` and `output` are checked at compile time. */
 export async function connect<A extends App = App>(options: ConnectOptions | TemporalClient = {}): Promise<Client<A>> {
+  checking(() => is(isObject, "an object, such as { address: 'localhost:7233' }")(options, 'The options of connect'));
   return clientOn(await openLink('workflowService' in options ? { client: options } : options));
 }
 

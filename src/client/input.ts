@@ -6,8 +6,8 @@ import { hash } from '../../workflows/hash.js';
 import { KB, LIMITS, overLimit, sizeOf } from '../../workflows/limits.js';
 import { type Incoming, modeOf, type TaskInput, type TaskMemo, WORKFLOWS } from '../../workflows/protocol.js';
 import { planProblem } from '../../workflows/rules/plan.js';
-import type { Message } from '../../workflows/transcript.js';
-import { type Check, checkOptions, is, isText } from '../options.js';
+import { type Message, wellFormed } from '../../workflows/transcript.js';
+import { type Check, checkOptions, is, isObject, isText } from '../options.js';
 import { invalid } from './error.js';
 import { explained, type Link } from './link.js';
 import { type ContentPart, type InputMessage, toMessage, toMessages } from './messages.js';
@@ -50,6 +50,11 @@ const WORK: Record<keyof Work, Check> = {
   priority: is((value) => Object.hasOwn(PRIORITY_KEYS, String(value)), "'high', 'normal' or 'low'"),
 };
 
+/** Refuses options that are no object or are misspelt, since a lost `id` or `timeout` would go unnoticed. */
+export function demandOptions(method: string, options: unknown, checks: Record<string, Check>): void {
+  checking(() => checkOptions(options, `The options of ${method}: `, checks));
+}
+
 /** Runs checks whose `TypeError`s are about a caller's input. */
 export function checking<T>(work: () => T): T {
   try {
@@ -72,6 +77,7 @@ export function readWork(
 ): { input: TaskInput; messages?: Message[] } {
   checking(() => {
     isText(agent, 'The name of the agent');
+    is(isObject, 'an object, such as { prompt }')(work, 'The options');
     checkOptions(work, '', { ...extra.checks, ...WORK }, extra.required);
   });
   const { prompt, plan, conversation, identity, context = {}, priority } = work;
@@ -86,16 +92,26 @@ export function readWork(
   }
   const messages = [
     ...(work.messages ? toMessages(work.messages) : []),
-    ...(prompt === undefined ? [] : [toPrompt(prompt)]),
+    ...(prompt === undefined ? [] : [fromUser(prompt)]),
   ];
   if (!conversation && !needsAnswer(messages)) {
     throw invalid('Give a prompt, messages that end with a user or tool message, a plan, or conversation: true.');
   }
-  return { input, messages: messages.length > 0 ? messages : undefined };
+  return { input, messages: messages.length > 0 ? storable(messages) : undefined };
 }
 
-export function toPrompt(prompt: Prompt): Message {
-  return toMessage({ role: 'user', content: prompt }, 'The prompt');
+function fromUser(prompt: Prompt): Message {
+  return toMessage({ role: 'user', content: prompt }, 'prompt');
+}
+
+/** A message for `send`. */
+export function readPrompt(prompt: Prompt): Message[] {
+  return storable([fromUser(prompt)]);
+}
+
+function storable(messages: Message[]): Message[] {
+  demandWithin('The message', messages, LIMITS.message);
+  return wellFormed(messages);
 }
 
 function needsAnswer(messages: Message[]): boolean {
@@ -122,7 +138,6 @@ export async function toIncoming(
   taskQueue: string,
   messages: Message[],
 ): Promise<Incoming> {
-  demandWithin('The message', messages, LIMITS.message);
   const history = needsAnswer(messages) ? undefined : true;
   if (fitsInline(messages)) return { messages, history };
   const bytes = Buffer.from(JSON.stringify(messages));

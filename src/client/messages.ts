@@ -1,5 +1,5 @@
 /** Reads AI SDK messages into the stored form. What a provider would refuse later is refused here. */
-import type { FilePart, Message, Part, ProviderOptions } from '../../workflows/transcript.js';
+import { type FilePart, legalCall, type Message, type Part, type ProviderOptions } from '../../workflows/transcript.js';
 import { isObject } from '../options.js';
 import { invalid } from './error.js';
 
@@ -66,7 +66,7 @@ function toPart(part: unknown, role: Message['role'], where: string): Part[] {
     case 'text':
     case 'reasoning': {
       demandText('text');
-      const text = (part.text as string).toWellFormed();
+      const text = part.text as string;
       return part.type === 'text' && !text.trim() ? [] : [{ type: part.type, text, providerOptions }];
     }
     case 'tool-call':
@@ -75,6 +75,8 @@ function toPart(part: unknown, role: Message['role'], where: string): Part[] {
       if (part.type === 'tool-result' && !(isObject(part.output) && typeof part.output.type === 'string')) {
         throw invalid(`${where}.output must be like { type: 'json', value }.`);
       }
+      // The AI SDK keeps arguments that it could not read as text, and providers take only an object.
+      if (part.type === 'tool-call') return [{ ...part, input: isObject(part.input) ? part.input : {} } as Part];
       return [{ ...part, images: undefined } as Part];
     case 'custom':
       return [{ type: 'custom', kind: String(part.kind), providerOptions }];
@@ -108,10 +110,10 @@ function readData(data: unknown, where: string): { source: FilePart['source']; m
   throw invalid(`${where} must hold bytes, base64, a base64 data URL or an http(s) URL.`);
 }
 
-/** Demands one result for each call, and renames an id that an earlier call has used. */
+/** Demands one result for each call, and renames what a provider would refuse, such as an id used twice. */
 function pairCalls(messages: Message[]): void {
   const used = new Set<string>();
-  let open: { given: string; id: string }[] = [];
+  let open: { given: string; legal: ReturnType<typeof legalCall> }[] = [];
   const demandAnswered = (): void => {
     if (open[0]) throw invalid(`messages has no result for the tool call "${open[0].given}".`);
   };
@@ -119,14 +121,13 @@ function pairCalls(messages: Message[]): void {
     if (role !== 'tool') demandAnswered();
     for (const part of content) {
       if (part.type === 'tool-call' && !part.providerExecuted) {
-        const given = part.toolCallId;
-        for (let n = used.size; used.has(part.toolCallId); n += 1) part.toolCallId = `call_${n}`;
-        used.add(part.toolCallId);
-        open.push({ given, id: part.toolCallId });
+        const legal = legalCall(part.toolCallId, part.toolName, used);
+        open.push({ given: part.toolCallId, legal });
+        Object.assign(part, legal);
       } else if (part.type === 'tool-result' && role === 'tool') {
         const call = open.find(({ given }) => given === part.toolCallId);
         if (!call) throw invalid(`messages has a result for "${part.toolCallId}", which follows no such tool call.`);
-        part.toolCallId = call.id;
+        Object.assign(part, call.legal);
         open = open.filter((other) => other !== call);
       }
     }

@@ -3,10 +3,11 @@ import {
   ScheduleNotFoundError,
   type ScheduleOptions as TemporalSchedule,
 } from '@temporalio/client';
+import { rootCause } from '@temporalio/common';
 import { type TaskMemo, WORKFLOWS } from '../../workflows/protocol.js';
-import { is, isText } from '../options.js';
+import { type Check, is } from '../options.js';
 import { BelayerError, invalid } from './error.js';
-import { fitsInline, isId, readWork, type Work, workflowOptions } from './input.js';
+import { checking, fitsInline, readWork, type Work, workflowOptions } from './input.js';
 import { explain, explained, grpcCode, type Link } from './link.js';
 
 export interface ScheduleOptions extends Omit<Work, 'conversation'> {
@@ -28,6 +29,13 @@ export interface Schedule {
 }
 
 const INVALID_ARGUMENT = 3;
+const NOT_FOUND = 5;
+
+/** Shorter than a task id, which must also hold the time of a run. */
+const isScheduleId: Check = is(
+  (value) => typeof value === 'string' && /^[^\p{Cc}]{1,150}$/u.test(value),
+  'text of 1 to 150 characters',
+);
 
 function isTimezone(timeZone: unknown): boolean {
   try {
@@ -38,7 +46,11 @@ function isTimezone(timeZone: unknown): boolean {
 }
 
 export async function putSchedule(link: Link, agent: string, options: ScheduleOptions): Promise<Schedule> {
-  const checks = { id: isId, cron: isText, timezone: is(isTimezone, "a time zone, such as 'Europe/Paris'") };
+  const checks = {
+    id: isScheduleId,
+    cron: is((value) => typeof value === 'string' && value.trim() !== '', "a cron expression, such as '0 3 * * *'"),
+    timezone: is(isTimezone, "a time zone, such as 'Europe/Paris'"),
+  };
   const { input, messages } = readWork(agent, options, { checks, required: ['id', 'cron'] });
   if (input.conversation) throw invalid('A scheduled task cannot be a conversation: it would hold up every later run.');
   if (messages && !fitsInline(messages))
@@ -56,26 +68,31 @@ export async function putSchedule(link: Link, agent: string, options: ScheduleOp
     await link.temporal.schedule.create({ scheduleId: id, ...definition }).catch(async (error: unknown) => {
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
       if (!(await describeSchedule(link, id)))
-        throw invalid(`The schedule "${id}" is not Belayer's. Choose another id.`);
+        throw invalid(`The schedule "${id}" is not one of the task queue "${link.taskQueue}". Choose another id.`);
       await link.temporal.schedule.getHandle(id).update(({ state }) => ({ ...definition, state }));
     });
   } catch (error) {
     if (!(error instanceof TypeError) && grpcCode(error) !== INVALID_ARGUMENT) throw explain(link, error);
-    throw invalid(`cron "${cron}" was refused: ${(error as Error).message}`);
+    const remedy = "Give minute, hour, day, month and weekday, as in '0 3 * * *'.";
+    throw invalid(`cron ${JSON.stringify(cron)} was refused: ${rootCause(error)}. ${remedy}`);
   }
   return (await describeSchedule(link, id)) as Schedule;
 }
 
-/** `undefined` if there is no such schedule of ours. */
+/** `undefined` if there is no such schedule of tasks on this queue. */
 async function describeSchedule(link: Link, id: string): Promise<Schedule | undefined> {
+  const { workflowService, options } = link.temporal;
   try {
+    // Looked at undecoded first: another app's schedule may have another codec.
+    const raw = await workflowService.describeSchedule({ namespace: options.namespace, scheduleId: id });
+    const { workflowType, taskQueue } = raw.schedule?.action?.startWorkflow ?? {};
+    if (workflowType?.name !== WORKFLOWS.task || taskQueue?.name !== link.taskQueue) return undefined;
     const { action, info } = await link.temporal.schedule.getHandle(id).describe();
     const { agent = '', schedule } = (action.memo?.task ?? {}) as Partial<TaskMemo>;
-    if (action.workflowType !== WORKFLOWS.task || !schedule) return undefined;
     const recentTasks = info.recentActions.map((recent) => recent.action.workflow.workflowId);
-    return { ...schedule, agent, nextRunAt: info.nextActionTimes[0]?.toISOString(), recentTasks };
+    return schedule && { ...schedule, agent, nextRunAt: info.nextActionTimes[0]?.toISOString(), recentTasks };
   } catch (error) {
-    if (error instanceof ScheduleNotFoundError) return undefined;
+    if (error instanceof ScheduleNotFoundError || grpcCode(error) === NOT_FOUND) return undefined;
     throw explain(link, error);
   }
 }
@@ -93,6 +110,7 @@ export function listSchedules(link: Link): Promise<Schedule[]> {
 }
 
 export async function deleteSchedule(link: Link, id: string): Promise<void> {
+  checking(() => isScheduleId(id, 'The id of a schedule'));
   if (!(await describeSchedule(link, id))) throw new BelayerError('NOT_FOUND', `There is no schedule "${id}".`);
   await explained(link, () => link.temporal.schedule.getHandle(id).delete());
 }

@@ -6,14 +6,15 @@ import { type Duration, toMs } from '../../workflows/duration.js';
 import { type Page, QUERIES, SIGNALS, type VerdictReply, WORKFLOWS } from '../../workflows/protocol.js';
 import { malformed } from '../../workflows/rules/decisions.js';
 import { emptyMeter } from '../../workflows/rules/meter.js';
+import { duration, LONGEST_TIMEOUT_MS } from '../options.js';
 import { BelayerError, invalid } from './error.js';
-import { checking, isId, type Prompt, toIncoming, toPrompt } from './input.js';
+import { checking, demandOptions, isId, type Prompt, readPrompt, toIncoming } from './input.js';
 import { errand, explain, explained, type Link, WORKER_PATIENCE_MS } from './link.js';
 import { type Glance, glance, query, until } from './watch.js';
 
 export interface Task<Output = Json> {
   readonly id: string;
-  /** Adds a turn. Resolves once the server has stored it. A repeated `id` is dropped. */
+  /** Adds a turn. Resolves once the server has stored it. A repeated `id` is dropped, also once the task is over. */
   send(message: Prompt, options?: { id?: string }): Promise<void>;
   /**
    * The status, once every message so far is answered, a person is needed, or the task is over.
@@ -49,19 +50,24 @@ export class TaskHandle<Output = Json> implements Task<Output> {
     this.#link = link;
   }
 
-  async send(message: Prompt, { id }: { id?: string } = {}): Promise<void> {
-    if (id !== undefined) checking(() => isId(id, 'A message id'));
-    const messages = [toPrompt(message)];
-    const { running, taskQueue, memo } = await glance(this.#link, this.id);
+  async send(message: Prompt, options: { id?: string } = {}): Promise<void> {
+    demandOptions('send', options, { id: isId });
+    const { id } = options;
+    const messages = readPrompt(message);
+    const now = await glance(this.#link, this.id);
+    const { running, taskQueue, memo } = now;
     if (memo && memo.mode !== 'agent') throw invalid(`Task "${this.id}" has no model to send a message to.`);
     const sent =
       running &&
       (await this.#signal(SIGNALS.message, { id, ...(await toIncoming(this.#link, this.id, taskQueue, messages)) }));
-    if (!sent) throw new BelayerError('TASK_OVER', `Task "${this.id}" is over, and takes no more messages.`);
+    // The first sending of this message may be the very one that ended the task.
+    if (sent || (id !== undefined && (await this.#query<boolean>(now, QUERIES.received, id)))) return;
+    throw new BelayerError('TASK_OVER', `Task "${this.id}" is over, and takes no more messages.`);
   }
 
-  async wait({ timeout }: { timeout?: Duration } = {}): Promise<Status<Output>> {
-    const signal = timeout === undefined ? undefined : AbortSignal.timeout(checking(() => toMs(timeout, 'timeout')));
+  async wait(options: { timeout?: Duration } = {}): Promise<Status<Output>> {
+    demandOptions('wait', options, { timeout: duration(0, LONGEST_TIMEOUT_MS) });
+    const signal = options.timeout && AbortSignal.timeout(toMs(options.timeout, 'timeout'));
     let last = blankStatus<Output>('running');
     const look = async (now: Glance): Promise<Status<Output> | undefined> => {
       if (!last.agent) last = blankStatus('running', now);

@@ -53,6 +53,12 @@ export async function usageSince(link: Link, sinceMs: number): Promise<Usage> {
   return { since, total, byIdentity: ranked.sort((a, b) => b.attempts - a.attempts), unread: unread.sort() };
 }
 
+export function addUp(meters: Meter[]): Totals {
+  const totals = emptyTotals();
+  for (const meter of meters) addMeter(totals, meter);
+  return totals;
+}
+
 /** The share of a tool's first attempts that failed, from 0 to 1. */
 export function firstFailureRate({ firstAttempts, firstFailures }: ToolMeter): number {
   const failures = Object.values(firstFailures).reduce((sum, count) => sum + count, 0);

@@ -1,7 +1,7 @@
 /** Reads a running workflow: its description from the server, and its state from a worker. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { QueryNotRegisteredError } from '@temporalio/client';
-import type { TaskMemo } from '../../workflows/protocol.js';
+import { type TaskMemo, WORKFLOWS } from '../../workflows/protocol.js';
 import { BelayerError } from './error.js';
 import { explained, grpcCode, type Link, viaWorker } from './link.js';
 
@@ -51,7 +51,7 @@ export function query<T>(
         // A run that is still loading what the last one handed over has no handlers yet.
         const notReady = error instanceof QueryNotRegisteredError || grpcCode(error) === FAILED_PRECONDITION;
         if (!notReady) throw error;
-        if (tries === NOT_READY_RETRIES) {
+        if (tries === NOT_READY_RETRIES && (await glance(link, id)).type !== WORKFLOWS.task) {
           throw new BelayerError('NOT_FOUND', `Workflow "${id}" does not answer as a Belayer task.`, { cause: error });
         }
         await sleep(50);

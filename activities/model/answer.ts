@@ -1,0 +1,67 @@
+/** A final answer that must fit the agent's `outputSchema`: how the model is asked for it, and how it is read. */
+import type { Reply } from '../../workflows/activities.js';
+import { LIMITS, nestsTooDeep } from '../../workflows/limits.js';
+import { type Message, textOf } from '../../workflows/transcript.js';
+import type { Schema } from '../definitions.js';
+import { toJson } from '../json.js';
+import { callback } from '../lifeline.js';
+import { toJsonSchema, validate } from '../schema.js';
+
+type Node = Record<string, unknown>;
+
+const PLAIN_KEYWORD =
+  /^(\$schema|type|title|description|enum|const|required|(exclusiveM|m)(in|ax)(imum|Items|Length))$/;
+
+/**
+ * The schema as the providers' JSON modes demand it, with every object closed. `undefined` if it has something that
+ * OpenAI's, the strictest, refuses: an optional field, free keys, or any but the plainest keywords.
+ */
+function strict(schema: unknown): Node | undefined {
+  const { properties, additionalProperties, items, anyOf, ...rest } = Object(schema) as Node;
+  if (!Object.keys(rest).every((keyword) => PLAIN_KEYWORD.test(keyword))) return undefined;
+  if (Array.isArray(anyOf)) {
+    const choices = anyOf.map(strict);
+    return choices.every(Boolean) ? { ...rest, anyOf: choices } : undefined;
+  }
+  const types = [rest.type].flat();
+  if (types.includes('array')) {
+    const item = strict(items);
+    return item && { ...rest, items: item };
+  }
+  if (!types.includes('object')) return rest.type === undefined ? undefined : rest;
+  const required = [rest.required].flat();
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, strict(field)] as const);
+  const closable = fields.length > 0 && fields.every(([name, field]) => field && required.includes(name));
+  return closable && !additionalProperties
+    ? { ...rest, properties: Object.fromEntries(fields), additionalProperties: false }
+    : undefined;
+}
+
+/** Uses the provider's JSON mode if the schema suits it, and words otherwise. The answer is checked either way. */
+export function askForAnswer(outputSchema?: Schema): { responseFormat?: object; instructions?: string } {
+  if (!outputSchema) return {};
+  const json = toJsonSchema(outputSchema);
+  const schema = json.type === 'object' && strict(json);
+  return schema
+    ? { responseFormat: { type: 'json', schema } }
+    : { instructions: `Your final answer must be only JSON that fits this schema: ${JSON.stringify(json)}` };
+}
+
+function parse(text: string): unknown {
+  try {
+    // Models like to fence their answer.
+    return JSON.parse(text.trim().replace(/^```(?:json)?|```$/g, ''));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function readAnswer(outputSchema: Schema, reply: Message): Promise<Pick<Reply, 'output' | 'misfit'>> {
+  // Some models put a remark before the answer, in a part of its own.
+  const lastPart = reply.content.findLast((part) => part.type === 'text') as { text: string } | undefined;
+  const answer = [textOf(reply), lastPart?.text ?? ''].map(parse).find((value) => value !== undefined);
+  if (answer === undefined) return { misfit: 'it is not JSON' };
+  if (nestsTooDeep(answer)) return { misfit: `it is nested more than ${LIMITS.nesting} levels deep` };
+  const result = await callback(() => validate(outputSchema, answer));
+  return 'problem' in result ? { misfit: result.problem } : { output: toJson(result.value) };
+}
