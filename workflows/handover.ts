@@ -2,8 +2,8 @@
 import { condition, defineQuery, scheduleActivity, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { Gate } from './gate.js';
 import { afterArchiving, lengthsOf } from './journal.js';
-import { KB, sizeOf } from './limits.js';
-import { QUERIES } from './protocol.js';
+import { bytesOf, KB, sizeOf } from './limits.js';
+import { QUERIES, SIGNALS } from './protocol.js';
 import { REPEATABLE } from './runner.js';
 import type { GateState } from './state.js';
 
@@ -25,14 +25,15 @@ export async function takeOver<Program>(handover: Handover<Program>): Promise<Sn
   return JSON.parse((await Promise.all(chunks)).join(''));
 }
 
-/** Copies the logs to the blob store while the task goes on. Returns a view of the state without what was copied. */
-export async function archive(state: GateState): Promise<() => GateState> {
+/**
+ * Adds the logs to the archive `onto` while the task goes on. Returns a view of the state without what was copied.
+ */
+export async function archive(
+  state: GateState,
+  onto: string | undefined = state.journal.archive,
+): Promise<() => GateState> {
   const lengths = lengthsOf(state.journal);
-  const ref = await scheduleActivity<string>(
-    'belayerArchive',
-    [{ archive: state.journal.archive, lengths }],
-    REPEATABLE,
-  );
+  const ref = await scheduleActivity<string>('belayerArchive', [{ archive: onto, lengths }], REPEATABLE);
   return () => {
     const journal = afterArchiving(state.journal, ref, lengths);
     // A call that has been prepared will not look in the archive again, nor will an edit that waits to be collected.
@@ -56,7 +57,10 @@ export async function archive(state: GateState): Promise<() => GateState> {
 
 /** Watches the size of history for one run. */
 export class Relay<Program> {
+  /** Signals for the program that came after the snapshot was taken. */
   private late?: Signal[];
+  private signalled = false;
+  private ending = false;
   private spilling = '';
 
   constructor(
@@ -67,19 +71,32 @@ export class Relay<Program> {
     setHandler(defineQuery<string, [number, number]>(QUERIES.handover), (from, to) => this.spilling.slice(from, to));
   }
 
+  /** A decision is never held back, or its request could expire while it waits. */
   receive(signal: Signal): void {
-    if (this.late) this.late.push(signal);
+    this.signalled = true;
+    if (this.late && signal[0] !== SIGNALS.decision) this.late.push(signal);
     else this.deliver(signal);
+  }
+
+  /** Keeps the task in this run until `settled`. An ending is not part of the state, so a handover would lose it. */
+  async stayUntil(settled: () => boolean): Promise<void> {
+    this.ending = true;
+    this.release();
+    await condition(settled);
+    this.ending = false;
   }
 
   /** Resolves with the next run's input, once the task must move on and can. */
   async whenDue(): Promise<Handover<Program>> {
     const { runner, state } = this.gate;
+    const staying = (): boolean => this.ending || runner.stopped();
+    const quiet = (): boolean => runner.busy === 0 && !staying();
     const { historySize, historyLength } = workflowInfo();
     const fullness = (): number => {
       const { history } = state.settings ?? {};
+      // A run that has only listed its open requests again would be no smaller the next time.
+      if (!history || staying() || !(runner.begun > 0 || this.signalled)) return 0;
       const now = workflowInfo();
-      if (!history || runner.stopped()) return 0;
       return Math.max(
         (now.historySize - historySize) / history.bytes,
         (now.historyLength - historyLength) / history.events,
@@ -87,30 +104,40 @@ export class Relay<Program> {
     };
     // Until history is twice its size, calls go on while the archive is written and while a slow sibling finishes.
     let archived = false;
-    runner.blocked = () => fullness() >= 2 || (archived && runner.busy === 0 && !runner.stopped());
+    runner.blocked = () => fullness() >= 2 || (archived && quiet());
     await condition(() => fullness() >= 1);
-    const remainder = await archive(state);
+    let remainder = await archive(state);
     archived = true;
 
     for (;;) {
-      await condition(() => runner.busy === 0 && !runner.stopped());
+      await condition(quiet);
+      const { journal } = remainder();
+      if (sizeOf(journal) > INLINE_BYTES / 2) {
+        remainder = await archive(state, journal.archive);
+        continue;
+      }
+      const snapshot = (): string => JSON.stringify({ gate: remainder(), program: this.program });
       const late: Signal[] = [];
       this.late = late;
-      const body = await this.pack({ gate: remainder(), program: this.program });
-      if (!runner.stopped() && sizeOf(late) <= INLINE_BYTES) return { v: 1, late, ...body };
-      this.late = undefined;
-      for (const signal of late) this.deliver(signal);
+      const json = snapshot();
+      const body = await this.pack(json);
+      // Whatever else is under way in this workflow task comes to rest, and the snapshot must still be true then.
+      await condition(() => true);
+      if (this.late === late && quiet() && snapshot() === json && sizeOf(late) <= INLINE_BYTES) {
+        return { v: 1, late, ...body };
+      }
+      this.release();
     }
   }
 
-  /** A snapshot has been taken, so whatever this run still does may be thrown away. */
-  get leaving(): boolean {
-    return this.late !== undefined;
+  private release(): void {
+    const { late = [] } = this;
+    this.late = undefined;
+    for (const signal of late) this.deliver(signal);
   }
 
-  private async pack(snapshot: Snapshot<Program>): Promise<{ snapshot: Snapshot<Program> } | { spilled: string[] }> {
-    const json = JSON.stringify(snapshot);
-    if (sizeOf(snapshot) <= INLINE_BYTES) return { snapshot: JSON.parse(json) };
+  private async pack(json: string): Promise<{ snapshot: Snapshot<Program> } | { spilled: string[] }> {
+    if (bytesOf(json) <= INLINE_BYTES) return { snapshot: JSON.parse(json) };
     this.spilling = json;
     return { spilled: await scheduleActivity<string[]>('belayerSpill', [{ length: json.length }], REPEATABLE) };
   }

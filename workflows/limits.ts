@@ -22,8 +22,12 @@ export const LIMITS = {
 /** How much goes into one payload. Temporal refuses 2 MB, and a codec may add a third. */
 export const PAYLOAD_BYTES = 1 * MB;
 
+export function bytesOf(text: string): number {
+  return new TextEncoder().encode(text).length;
+}
+
 export function sizeOf(value: unknown): number {
-  return new TextEncoder().encode(JSON.stringify(value)).length;
+  return bytesOf(JSON.stringify(value));
 }
 
 export function formatBytes(bytes: number): string {

@@ -41,7 +41,9 @@ export const REPEATABLE: ActivityOptions = {
 export class Runner {
   /** While this holds, no activity begins. */
   blocked: () => boolean = () => false;
+  /** How many activities are under way, and how many this run has begun. */
   busy = 0;
+  begun = 0;
   private largeBytes = 0;
 
   constructor(readonly state: GateState) {}
@@ -113,6 +115,7 @@ export class Runner {
     if (stopped()) return undefined;
 
     this.busy += 1;
+    this.begun += 1;
     this.largeBytes += bytes;
     let settled = false;
     const scope = new CancellationScope();

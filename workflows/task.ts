@@ -1,6 +1,5 @@
 import {
   CancellationScope,
-  condition,
   continueAsNew,
   defineQuery,
   defineSignal,
@@ -22,14 +21,16 @@ type ProgramState = { agent: AgentState } | { plan: PlanState } | { session: Ses
 
 /** One task. However it ends, cancellation included, its result is its final status. */
 export async function belayerTask(input: TaskInput | Handover<ProgramState>): Promise<Status> {
-  const cancellation = CancellationScope.current().cancelRequested;
+  const root = CancellationScope.current();
   return CancellationScope.nonCancellable(async () => {
     const snapshot = 'late' in input ? await takeOver(input) : begin(input);
     const gate = new Gate(snapshot.gate);
     const program = programFor(gate, snapshot.program);
-    cancellation.catch(() => {
+    const cancel = (): void => {
       gate.state.stop ??= 'cancelled';
-    });
+    };
+    if (root.consideredCancelled) cancel();
+    root.cancelRequested.catch(cancel);
 
     let ending: Ending | undefined;
     const status = (): Status => {
@@ -58,7 +59,7 @@ async function runToEnd(gate: Gate, program: Program, relay: Relay<ProgramState>
   for (;;) {
     const ending = await program.run();
     // Every decision gets its verdict, and a message that came meanwhile its answer.
-    await condition(() => !relay.leaving && !gate.desk.undecided);
+    await relay.stayUntil(() => !gate.desk.undecided);
     if (ending.state !== 'completed' || !program.hasMore?.()) return ending;
   }
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { ModelInput } from '../../workflows/activities.js';
-import { MB } from '../../workflows/limits.js';
+import { MB, sizeOf } from '../../workflows/limits.js';
 import { chain, type Message, type Segment } from '../../workflows/transcript.js';
 import { readLog } from '../storage/archive.js';
 import type { Vault } from '../storage/vault.js';
@@ -10,11 +10,11 @@ import { fromContent } from './content.js';
 export interface Loaded {
   hash: string;
   messages: Message[];
-  chars: number;
+  bytes: number;
 }
 
 export function loaded(hash: string, messages: Message[]): Loaded {
-  return { hash, messages, chars: JSON.stringify(messages).length };
+  return { hash, messages, bytes: sizeOf(messages) };
 }
 
 /** The transcripts of recent tasks, so that a step is passed only its new messages. A miss costs only time. */
@@ -24,8 +24,8 @@ export class TranscriptCache {
   constructor(maxBytes: number = 128 * MB) {
     this.tasks = new LRUCache({
       maxSize: maxBytes,
-      // Two bytes for each character, and as much again for the objects around them.
-      sizeCalculation: ({ segments }) => segments.reduce((sum, { chars }) => sum + 4 * chars, 1),
+      // The text, the objects around it, and the copy that the window keeps of an older result.
+      sizeCalculation: ({ segments }) => segments.reduce((sum, { bytes }) => sum + 4 * bytes, 1),
     });
   }
 

@@ -4,15 +4,15 @@
  */
 import type { Window } from '../../workflows/activities.js';
 import type { Json } from '../../workflows/contract.js';
-import { clip } from '../../workflows/limits.js';
+import { bytesOf, clip, sizeOf } from '../../workflows/limits.js';
 import { type Message, type Part, type ToolResultPart, textOf, userText } from '../../workflows/transcript.js';
 import { READ_OUTPUT } from '../read-output.js';
 import { refOf, type Vault } from '../storage/vault.js';
 import type { Loaded } from './transcript-cache.js';
 
-/** Low for prose, about right for JSON. */
-const CHARS_A_TOKEN = 3;
-const FILE_CHARS = 1500 * CHARS_A_TOKEN;
+/** Low for English prose; about right for JSON, and for scripts that take a token for each character. */
+const BYTES_A_TOKEN = 3;
+const FILE_BYTES = 1500 * BYTES_A_TOKEN;
 const WORTH_A_REFERENCE = 400;
 /** Shares of the context limit. */
 const FULL = 0.8;
@@ -31,16 +31,16 @@ interface Preamble {
 
 interface Shrunk {
   messages: Message[];
-  chars: number;
+  bytes: number;
   blobs: Buffer[];
 }
 
 const shrunk = new WeakMap<Loaded, Shrunk>();
 
-function fileChars(messages: Message[]): number {
+function fileBytes(messages: Message[]): number {
   const files = (part: Part): number =>
     'source' in part ? 1 : part.type === 'tool-result' ? (part.images?.length ?? 0) : 0;
-  return messages.reduce((sum, { content }) => content.reduce((n, part) => n + files(part) * FILE_CHARS, sum), 0);
+  return messages.reduce((sum, { content }) => content.reduce((n, part) => n + files(part) * FILE_BYTES, sum), 0);
 }
 
 /** A segment with its results replaced by references. */
@@ -61,7 +61,7 @@ function shrink(segment: Loaded): Shrunk {
       ? { ...message, content: message.content.map((part) => (part.type === 'tool-result' ? replace(part) : part)) }
       : message,
   );
-  const result = { messages, blobs, chars: JSON.stringify(messages).length + fileChars(messages) };
+  const result = { messages, blobs, bytes: sizeOf(messages) + fileBytes(messages) };
   shrunk.set(segment, result);
   return result;
 }
@@ -71,14 +71,14 @@ export async function fitWindow(
   vault: Vault,
   { window, segments, fixedChars, limit }: { window: Window; segments: Loaded[]; fixedChars: number; limit: number },
 ): Promise<{ window: Window; messages: Message[] }> {
-  const room = limit * CHARS_A_TOKEN;
+  const room = limit * BYTES_A_TOKEN;
   let preamble = window.preamble ? await vault.getJson<Preamble>(window.preamble) : undefined;
-  const wholeChars = (segment: Loaded): number => segment.chars + fileChars(segment.messages);
+  const wholeBytes = (segment: Loaded): number => segment.bytes + fileBytes(segment.messages);
   const firstWhole = window.wholeFrom - window.from;
   let [dropped, elided] = [0, firstWhole];
   let size = segments.reduce(
-    (sum, segment, index) => sum + (index < elided ? shrink(segment).chars : wholeChars(segment)),
-    fixedChars + JSON.stringify(preamble ?? '').length,
+    (sum, segment, index) => sum + (index < elided ? shrink(segment).bytes : wholeBytes(segment)),
+    fixedChars + sizeOf(preamble ?? ''),
   );
 
   if (size > FULL * room) {
@@ -89,13 +89,13 @@ export async function fitWindow(
       segments.findLastIndex(({ messages }) => messages[0]?.role === 'assistant'),
     );
     const elideUpTo = (end: number, goal: number): void => {
-      for (; elided < end && size > goal; elided += 1) size -= wholeChars(at(elided)) - shrink(at(elided)).chars;
+      for (; elided < end && size > goal; elided += 1) size -= wholeBytes(at(elided)) - shrink(at(elided)).bytes;
     };
     elideUpTo(lastReply, AFTER_JUMP * room);
     if (size > MUST_DROP * room) {
       const splitsPair = (): boolean => at(dropped).messages[0]?.role === 'tool';
       const goal = (AFTER_JUMP - KEPT_USER_MESSAGES) * room;
-      for (; dropped < lastReply && (size > goal || splitsPair()); dropped += 1) size -= shrink(at(dropped)).chars;
+      for (; dropped < lastReply && (size > goal || splitsPair()); dropped += 1) size -= shrink(at(dropped)).bytes;
     }
     elideUpTo(segments.length, FULL * room);
 
@@ -129,12 +129,15 @@ async function leaveOut(
   const messages = segments.flatMap((segment) => segment.messages);
   const rest = await vault.putJson({ earlierRef: before?.rest, messages });
   const all = [...(before?.kept ?? []), ...messages];
-  const cut = (message: Message): Message =>
-    textOf(message).length > room / 2 ? userText(clip(textOf(message), room / 2)) : message;
+  const cut = (message: Message): Message => {
+    const text = textOf(message);
+    const share = room / 2 / bytesOf(text);
+    return share < 1 ? userText(clip(text, share * text.length)) : message;
+  };
   const [first, ...later] = all.filter(({ role }) => role === 'user').map(cut);
   let left = room / 2;
   const latest = later.toReversed().filter((message) => {
-    left -= textOf(message).length + fileChars([message]) + 50;
+    left -= bytesOf(textOf(message)) + fileBytes([message]) + 50;
     return left > -50;
   });
   const kept = [...all.filter(({ role }) => role === 'system'), ...(first ? [first] : []), ...latest.toReversed()];

@@ -12,13 +12,24 @@ interface Manifest {
   logs: Record<LogName, { ref: string; count: number }[]>;
 }
 
-const SPILL_CHARS = 128 * KB;
+/** A character takes at most three bytes, so a chunk fits a payload. */
+const SPILL_CHARS = 256 * KB;
 const OPERATION_BYTES = 400;
 
-const operationCache = new LRUCache<string, Map<string, Operation>>({
+/** By folder and manifest. Parallel calls share one reading. */
+const operationCache = new LRUCache<string, Map<string, Operation>, { vault: Vault; archive: string }>({
   maxSize: 64 * MB,
   sizeCalculation: (operations) =>
     [...operations.values()].reduce((sum, { done }) => sum + OPERATION_BYTES + JSON.stringify(done ?? 0).length, 1),
+  ignoreFetchAbort: true,
+  async fetchMethod(_key, _stale, { context: { vault, archive } }) {
+    const operations = new Map<string, Operation>();
+    for (const { ref } of (await vault.getJson<Manifest>(archive)).logs.operations) {
+      const { entries } = await vault.getJson<{ entries: Operation[] }>(ref);
+      for (const operation of entries) operations.set(operation.id, operation);
+    }
+    return operations;
+  },
 });
 
 /** Asks the workflow run that this activity serves. */
@@ -77,16 +88,7 @@ export async function extendArchive(
 }
 
 export async function findArchived(vault: Vault, archive: string, id: string): Promise<Operation | undefined> {
-  const key = `${vault.folder}/${archive}`;
-  let operations = operationCache.get(key);
-  if (!operations) {
-    operations = new Map();
-    for (const { ref } of (await vault.getJson<Manifest>(archive)).logs.operations) {
-      const { entries } = await vault.getJson<{ entries: Operation[] }>(ref);
-      for (const operation of entries) operations.set(operation.id, operation);
-    }
-    operationCache.set(key, operations);
-  }
+  const operations = await operationCache.forceFetch(`${vault.folder}/${archive}`, { context: { vault, archive } });
   return operations.get(id);
 }
 

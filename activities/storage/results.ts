@@ -10,6 +10,8 @@ import { JSON_TYPE, refOf, TEXT_TYPE, type Vault } from './vault.js';
 
 export const INLINE_LIMIT = 16 * KB;
 
+/** The results of one step reach history together, whatever their tools allow. */
+const INLINE_A_STEP = LIMITS.parallelCalls * INLINE_LIMIT;
 const PREVIEW_CHARS = 3000;
 const WAIT_FOR_STORE_MS = 10_000;
 const KEEP_TRYING_MS = 3_600_000;
@@ -51,7 +53,14 @@ export async function storePatiently(vault: Vault, bytes: Uint8Array, mediaType:
   return { ref, bytes: bytes.length, mediaType };
 }
 
-export async function packResult(vault: Vault, value: unknown, inlineLimit: number = INLINE_LIMIT): Promise<Result> {
+/** `siblings` is how many calls share the step. */
+export async function packResult(
+  vault: Vault,
+  value: unknown,
+  toolLimit: number = INLINE_LIMIT,
+  siblings = 1,
+): Promise<Result> {
+  const inlineLimit = Math.min(toolLimit, INLINE_A_STEP / Math.min(siblings, LIMITS.parallelCalls));
   let json: string;
   try {
     json = toJsonText(value);

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Json, Stored } from '../../workflows/contract.js';
 import { hash } from '../../workflows/hash.js';
+import { LIMITS, PAYLOAD_BYTES } from '../../workflows/limits.js';
 import type { BlobStore } from './blob-store.js';
 
 /** In each folder, names the task that the folder belongs to. */
@@ -10,13 +11,36 @@ export const OWNER = 'owner';
 export interface Owner {
   v: 1;
   namespace: string;
+  /** Tells the namespace from one of the same name on another server. */
+  namespaceId?: string;
   taskId: string;
 }
 
 export const JSON_TYPE = 'application/json';
 export const TEXT_TYPE = 'text/plain';
 
-const claimed = new WeakMap<BlobStore, LRUCache<string, true>>();
+/** What a worker remembers of a store. */
+interface Memory {
+  claimed: LRUCache<string, true>;
+  /** A large blob is read a page at a time, and must not be fetched again for each. */
+  large: LRUCache<string, Buffer>;
+}
+
+const memories = new WeakMap<BlobStore, Memory>();
+
+function memoryOf(store: BlobStore): Memory {
+  const memory = memories.get(store) ?? {
+    claimed: new LRUCache({ max: 10_000, ttl: 600_000 }),
+    large: new LRUCache({
+      maxSize: LIMITS.result,
+      sizeCalculation: ({ length }) => length,
+      ttl: 30_000,
+      ttlAutopurge: true,
+    }),
+  };
+  memories.set(store, memory);
+  return memory;
+}
 
 export function refOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('hex').slice(0, 32);
@@ -30,6 +54,7 @@ export class Vault {
     private readonly store: BlobStore,
     private readonly namespace: string,
     private readonly taskId: string,
+    private readonly namespaceId?: string,
   ) {
     this.folder = hash(namespace, taskId);
   }
@@ -46,8 +71,13 @@ export class Vault {
 
   /** `undefined` for anything that is not a reference of this task. */
   async find(ref: string): Promise<Buffer | undefined> {
-    const bytes = /^[0-9a-f]{32}$/.test(ref) ? await this.store.get(`${this.folder}/${ref}`) : undefined;
-    return bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+    if (!/^[0-9a-f]{32}$/.test(ref)) return undefined;
+    const key = `${this.folder}/${ref}`;
+    const { large } = memoryOf(this.store);
+    const found = large.get(key) ?? (await this.store.get(key));
+    const bytes = found && Buffer.from(found.buffer, found.byteOffset, found.byteLength);
+    if (bytes && bytes.length > PAYLOAD_BYTES) large.set(key, bytes);
+    return bytes;
   }
 
   async get(ref: string): Promise<Buffer> {
@@ -66,11 +96,10 @@ export class Vault {
   }
 
   private async claim(): Promise<void> {
-    const folders = claimed.get(this.store) ?? new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
-    claimed.set(this.store, folders);
-    if (folders.has(this.folder)) return;
-    const owner: Owner = { v: 1, namespace: this.namespace, taskId: this.taskId };
+    const { claimed } = memoryOf(this.store);
+    if (claimed.has(this.folder)) return;
+    const owner: Owner = { v: 1, namespace: this.namespace, namespaceId: this.namespaceId, taskId: this.taskId };
     await this.store.put(`${this.folder}/${OWNER}`, Buffer.from(JSON.stringify(owner)));
-    folders.set(this.folder, true);
+    claimed.set(this.folder, true);
   }
 }
