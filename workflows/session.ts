@@ -5,6 +5,7 @@ import { canonical, hash } from './hash.js';
 import { nestsTooDeep } from './limits.js';
 import type { Ending, Program } from './program.js';
 import { QUERIES, type SessionCall, SIGNALS, type TicketReply } from './protocol.js';
+import type { Call } from './rules/call.js';
 
 /** How many delivered results can still be asked for again. */
 const KEPT = 20;
@@ -18,6 +19,8 @@ interface Ticket {
   step?: number;
   observation?: Observation;
   delivered?: boolean;
+  /** A finished read that nobody collected may be out of date, so only its handle still leads to it. */
+  perishable?: boolean;
 }
 
 export interface SessionState {
@@ -79,30 +82,44 @@ export class SessionProgram implements Program {
       ticket.step = gate.open([{ tool: ticket.call.tool, input: ticket.call.input }]);
       ticket.call = undefined;
     }
-    await gate.drive(ticket.step as number);
-    [ticket.observation] = gate.collect(ticket.step as number);
+    const step = ticket.step as number;
+    await gate.drive(step);
+    const effect = this.callOf(ticket)?.primary?.policy.effect;
+    [ticket.observation] = gate.collect(step);
+    // Reading again would cost a person a second decision.
+    if (effect === 'read' && !ticket.observation?.decision) ticket.perishable = true;
   }
 
   private receive({ id, tool, input = {} }: SessionCall): void {
     if (typeof id !== 'string' || typeof tool !== 'string' || nestsTooDeep(input) || this.find(id)) return;
     const fingerprint = hash(tool, canonical(input));
-    const joined = this.state.tickets.find((ticket) => !ticket.delivered && ticket.fingerprint === fingerprint);
+    const joinable = this.state.tickets.filter(({ delivered, perishable }) => !delivered && !perishable);
+    const joined = joinable.find((ticket) => ticket.fingerprint === fingerprint);
     if (joined) joined.ids.push(id);
     else this.state.tickets.push({ ids: [id], fingerprint, call: { id, tool, input } });
   }
 
   private markDelivered(id: unknown): void {
     const ticket = this.find(id);
-    if (ticket?.observation) ticket.delivered = true;
-    const stale = this.state.tickets.filter(({ delivered }) => delivered).slice(0, -KEPT);
-    this.state.tickets = this.state.tickets.filter((kept) => !stale.includes(kept));
+    if (!ticket?.observation) return;
+    ticket.delivered = true;
+    const tickets = [...this.state.tickets.filter((other) => other !== ticket), ticket];
+    const forgotten = tickets.filter(({ delivered }) => delivered).slice(0, -KEPT);
+    this.state.tickets = tickets.filter((kept) => !forgotten.includes(kept));
   }
 
   private describe(id: string): TicketReply | null {
     const ticket = this.find(id);
     if (!ticket) return null;
     const request = this.gate.desk.pending.find(({ callId }) => callId === `${ticket.step}.0`);
-    return { handle: ticket.ids[0] as string, observation: ticket.observation, request };
+    const { next, last } = this.callOf(ticket) ?? {};
+    const backingOff = next?.do === 'attempt' && next.at > Date.now() && last;
+    const retry = backingOff ? { at: new Date(next.at).toISOString(), error: last.verdict.failure } : undefined;
+    return { handle: ticket.ids[0] as string, observation: ticket.observation, request, retry };
+  }
+
+  private callOf({ step }: Ticket): Call | undefined {
+    return this.gate.state.ledger.calls.find((call) => call.step === step);
   }
 
   private find(id: unknown): Ticket | undefined {

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { basename } from 'node:path';
 import type { ToolSource } from '../../activities/definitions.js';
 import { isObject } from '../options.js';
 import { mcpTools } from './index.js';
@@ -15,7 +16,7 @@ const FOREIGN = ['type', 'transportType', 'disabled', 'description', 'timeout', 
 export async function readServersFile(path: string): Promise<ToolSource[]> {
   try {
     const sources = Object.entries(entriesOf(new TextDecoder().decode(await readFile(path))))
-      .filter(([, entry]) => !(isObject(entry) && entry.disabled === true))
+      .filter(([, entry]) => !(isObject(entry) && (entry.disabled === true || wraps(entry, path))))
       .map(([key, entry]) => mcpTools(optionsOf(key, entry)));
     if (sources.length === 0) throw new Error('"mcpServers" has no server that is enabled.');
     const names = sources.map(({ source }) => source);
@@ -25,6 +26,12 @@ export async function readServersFile(path: string): Promise<ToolSource[]> {
   } catch (error) {
     throw new Error(`${path}: ${(error as Error).message}`, { cause: error });
   }
+}
+
+/** The client's own settings may be the file to wrap. Its entry for `belayer mcp` would then start itself without end. */
+function wraps({ command, args }: Record<string, unknown>, path: string): boolean {
+  const line = [command, args].flat().join(' ');
+  return /\smcp\s/.test(line) && line.split(/[\s"'/\\]/).includes(basename(path)) && /belayer/i.test(line);
 }
 
 function entriesOf(text: string): Record<string, unknown> {
