@@ -13,15 +13,24 @@ import { packageFile } from '../skill/install.js';
 import type { Access } from './access.js';
 import { api } from './api.js';
 import { type Env, ownSiteOnly } from './guards.js';
+import { pages, show } from './pages.js';
+import { signInRoutes } from './sign-in.js';
+import { problemPage } from './views/layout.js';
 import { Waiting } from './waiting.js';
 
 const BODY_BYTES = 1 * MB;
-const ASSETS = { 'inbox.css': 'text/css', 'inbox.js': 'text/javascript', 'icon.svg': 'image/svg+xml' };
+const ASSETS = {
+  'inbox.css': 'text/css',
+  'controls.css': 'text/css',
+  'content.css': 'text/css',
+  'inbox.js': 'text/javascript',
+  'icon.svg': 'image/svg+xml',
+};
 const STATUS: Record<string, ContentfulStatusCode> = { INVALID_INPUT: 400, NOT_FOUND: 404, TASK_OVER: 409 };
 const SELF = ["'self'"];
 const NONE = ["'none'"];
 
-export function inboxApp(link: Link, access: Access, _temporalUiUrl?: URL): Hono<Env> {
+export function inboxApp(link: Link, access: Access, temporalUi?: URL): Hono<Env> {
   const app = new Hono<Env>();
   const waiting = new Waiting(link);
 
@@ -63,6 +72,8 @@ export function inboxApp(link: Link, access: Access, _temporalUiUrl?: URL): Hono
     );
   }
   app.route('/api', api(link, access, waiting));
+  app.route('/', signInRoutes(access));
+  app.route('/', pages(link, waiting, temporalUi));
 
   app.notFound((c) => failure(c, 404, 'There is nothing at this address.'));
   app.onError((error, c) => {
@@ -77,5 +88,6 @@ export function inboxApp(link: Link, access: Access, _temporalUiUrl?: URL): Hono
 }
 
 function failure(c: Context<Env>, status: ContentfulStatusCode, message: string): Response | Promise<Response> {
-  return c.json({ error: message }, status);
+  if (c.req.path.startsWith('/api/')) return c.json({ error: message }, status);
+  return show(c, problemPage(status, message), status);
 }

@@ -1,5 +1,6 @@
-/** Reads the parameters of an address. */
+/** Reads the parameters of an address, and forms. */
 import type { Context } from 'hono';
+import { HTTPException } from 'hono/http-exception';
 import { invalid } from '../client/error.js';
 import type { Filter } from './waiting.js';
 
@@ -22,4 +23,11 @@ export function filterOf(c: Context): Filter {
     throw invalid('"kind" must be approval, escalation or model.');
   }
   return { agent, tool, kind };
+}
+
+export async function formOf(c: Context): Promise<URLSearchParams> {
+  if (/^application\/x-www-form-urlencoded\b/i.test(c.req.header('content-type') ?? '')) {
+    return new URLSearchParams(await c.req.text());
+  }
+  throw new HTTPException(415, { message: 'This address takes a form. Programs use the API under /api.' });
 }

@@ -9,12 +9,21 @@ import { type Glance, glance, query } from '../client/watch.js';
 
 export const EVENTS_PER_PAGE = 500;
 
+export interface OwnTask {
+  task: Task;
+  now: Glance;
+}
+
 /** An inbox serves one task queue. Its people have no say over the other apps of the namespace. */
-export async function ownTask(link: Link, id: string): Promise<{ task: Task; now: Glance }> {
+export async function ownTask(link: Link, id: string): Promise<OwnTask> {
   const task = clientOn(link).task(id);
   const now = await glance(link, id);
-  if (now.taskQueue !== link.taskQueue) throw new BelayerError('NOT_FOUND', `There is no task "${id}".`);
+  if (!isOwnQueue(link, now.taskQueue)) throw new BelayerError('NOT_FOUND', `There is no task "${id}".`);
   return { task, now };
+}
+
+function isOwnQueue({ taskQueue }: Link, queue: string): boolean {
+  return queue === taskQueue || [taskQueue, 'belayer-local'].some((base) => queue.startsWith(`${base}/mcp/`));
 }
 
 export async function eventsAfter(task: Task, after: number, count: number = EVENTS_PER_PAGE): Promise<TaskEvent[]> {
@@ -25,9 +34,9 @@ export async function eventsAfter(task: Task, after: number, count: number = EVE
 }
 
 /** The page of events that ends at `seq` number `last`; by default, the latest. */
-export async function eventsUpTo(link: Link, task: Task, last?: number): Promise<TaskEvent[]> {
+export async function eventsUpTo(link: Link, { task, now }: OwnTask, last?: number): Promise<TaskEvent[]> {
   const beyond = { log: 'events', from: Number.MAX_SAFE_INTEGER };
-  const end = last ?? (await query<Page>(link, task.id, [QUERIES.page, beyond], {})).length;
+  const end = last ?? (await query<Page>(link, task.id, [QUERIES.page, beyond], { taskQueue: now.taskQueue })).length;
   const after = Math.max(0, end - EVENTS_PER_PAGE);
   return eventsAfter(task, after, end - after);
 }

@@ -5,6 +5,8 @@ import { SIGNALS } from '../../workflows/protocol.js';
 import { clientOn } from '../client/client.js';
 import { BelayerError } from '../client/error.js';
 import { explained, hasWorker, type Link } from '../client/link.js';
+import { glance } from '../client/watch.js';
+import { sharedReading } from './shared-reading.js';
 import { ownTask } from './tasks.js';
 
 /** A task's `context` is of no use to the person who decides, so it never leaves the server. */
@@ -27,31 +29,19 @@ export type Queued = Pick<Decision, 'action' | 'by'>;
 export const BULK_LIMIT = 500;
 const BULK_LANES = 16;
 const FRESH_MS = 1000;
-/** A long list is read less often: for at most about one part in this many of the time. */
-const REST_FACTOR = 5;
 
 export class Waiting {
   readonly #link: Link;
   /** Temporal's list follows a decision by a moment, and without a worker not at all. This covers the gap. */
   readonly #decided = new LRUCache<string, Queued | 'closed'>({ max: 10_000 });
-  /** All who look at once share one reading. */
-  readonly #snapshot = new LRUCache<'all', Snapshot>({
-    max: 1,
-    ttl: FRESH_MS,
-    fetchMethod: async (_key, _stale, { options }) => {
-      const began = Date.now();
-      const snapshot = await this.#read();
-      options.ttl = Math.max(FRESH_MS, (Date.now() - began) * REST_FACTOR);
-      return snapshot;
-    },
-  });
+  readonly #snapshot = sharedReading(FRESH_MS, () => this.#read());
 
   constructor(link: Link) {
     this.#link = link;
   }
 
   async now(): Promise<Snapshot> {
-    const { requests, worker } = await this.#snapshot.forceFetch('all');
+    const { requests, worker } = await this.#snapshot('all');
     return { requests: requests.filter((request) => this.#decided.peek(keyOf(request)) !== 'closed'), worker };
   }
 
@@ -116,7 +106,14 @@ export class Waiting {
     const requests = [...found.values()].sort(
       (a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt) || a.id.localeCompare(b.id),
     );
-    return { requests, worker: await explained(this.#link, () => hasWorker(this.#link, this.#link.taskQueue)) };
+    return { requests, worker: await explained(this.#link, () => this.#hasWorker(requests.at(-1))) };
+  }
+
+  /** An MCP session is served by its gateway, on a queue of its own. */
+  async #hasWorker(newest: Shown | undefined): Promise<boolean> {
+    const link = this.#link;
+    if (await hasWorker(link, link.taskQueue)) return true;
+    return newest !== undefined && hasWorker(link, (await glance(link, newest.taskId)).taskQueue);
   }
 }
 
@@ -133,6 +130,11 @@ export function matching(requests: Shown[], { agent, tool, kind }: Filter): Show
 
 export function keyOf({ taskId, id }: Address): string {
   return `${id}/${taskId}`;
+}
+
+export function addressOf(key: string): Address {
+  const [id = '', ...taskId] = key.split('/');
+  return { id, taskId: taskId.join('/') };
 }
 
 function refusal(error: unknown): DecisionResult {

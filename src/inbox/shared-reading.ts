@@ -1,0 +1,22 @@
+import { LRUCache } from 'lru-cache';
+
+/** Reading takes at most about one part in this many of the time, however much there is to read. */
+const REST_FACTOR = 5;
+
+/** Lets everyone who asks for a key within `freshMs` share one reading. A slow reading is kept for longer. */
+export function sharedReading<Key extends string | number, Value extends object>(
+  freshMs: number,
+  read: (key: Key) => Promise<Value>,
+): (key: Key) => Promise<Value> {
+  const cache = new LRUCache<Key, Value>({
+    max: 100,
+    ttl: freshMs,
+    async fetchMethod(key, _stale, { options }) {
+      const began = Date.now();
+      const value = await read(key);
+      options.ttl = Math.max(freshMs, (Date.now() - began) * REST_FACTOR);
+      return value;
+    },
+  });
+  return (key) => cache.forceFetch(key);
+}

@@ -1,0 +1,124 @@
+/** The list of what waits. */
+import { html } from 'hono/html';
+import type { Json } from '../../../workflows/contract.js';
+import { hash } from '../../../workflows/hash.js';
+import { clip } from '../../../workflows/limits.js';
+import { isObject } from '../../options.js';
+import { type Outage, outagesOf } from '../outages.js';
+import { type Filter, matching, type Shown, type Snapshot, type Waiting } from '../waiting.js';
+import type { Page } from './layout.js';
+import { ago, badge, type Content, type Html, href, NO_WORKER, requestHref, standing, text } from './parts.js';
+import { count, FAILURES, humanized } from './words.js';
+
+const PER_PAGE = 50;
+const OUTAGES_SHOWN = 3;
+const KINDS = { approval: 'Approvals', escalation: 'Failed or in doubt', model: 'Model stuck' };
+
+export function listPage({ requests: all, worker }: Snapshot, waiting: Waiting, filter: Filter, wanted: number): Page {
+  const requests = matching(all, filter);
+  const pages = Math.max(1, Math.ceil(requests.length / PER_PAGE));
+  const page = Math.min(wanted, pages);
+  const rows = requests.slice((page - 1) * PER_PAGE, page * PER_PAGE);
+  const outages = outagesOf(requests.filter((request) => !waiting.queued(request)))
+    .filter((outage) => outage.requests.length > 1)
+    .slice(0, OUTAGES_SHOWN);
+  const turn = (to: number, label: string): Content =>
+    to >= 1 &&
+    to <= pages &&
+    html`<a class="button" id="${label}" href="${href('', { ...filter, page: to })}">${label}</a>`;
+
+  const body = html`<div class="heading">
+      <div>
+        <h1>Inbox</h1>
+        <p class="quiet" id="summary">${summary(requests.length, all.length)}</p>
+      </div>
+      ${all.length > 0 && filters(all, filter)}
+    </div>
+    ${!worker && NO_WORKER}
+    ${outages.map((outage, index) => outageBanner(outage, filter, index))}
+    ${
+      rows.length > 0
+        ? html`<ol class="card rows">${rows.map((request) => row(request, waiting.queued(request) !== undefined))}</ol>`
+        : empty(all.length > 0)
+    }
+    ${
+      pages > 1 &&
+      html`<nav class="pager" aria-label="Parts of the list">
+        ${turn(page - 1, 'Older')}<span class="quiet">Page ${page} of ${pages}</span>${turn(page + 1, 'Newer')}
+      </nav>`
+    }`;
+  const title = all.length > 0 ? `(${all.length}) Inbox` : 'Inbox';
+  return { title, body, section: 'inbox', live: { everyMs: 2000, version: hash(String(body)) } };
+}
+
+function summary(shown: number, total: number): string {
+  if (total === 0) return 'Nothing is waiting';
+  return `${shown === total ? '' : `${shown.toLocaleString('en')} of `}${count(total, 'request')} waiting, oldest first`;
+}
+
+function empty(filtered: boolean): Html {
+  return filtered
+    ? html`<div class="card empty"><h2>Nothing fits these filters</h2><p><a href="./">Show everything</a></p></div>`
+    : html`<div class="card empty">
+        <h2>All clear</h2>
+        <p class="quiet">When an agent needs a person, its request appears here by itself.</p>
+      </div>`;
+}
+
+function filters(all: Shown[], filter: Filter): Html {
+  const names = (key: 'agent' | 'tool'): [string, string][] =>
+    [...new Set([...all.map((request) => request[key]), filter[key]])]
+      .flatMap((name) => name || [])
+      .sort()
+      .map((name) => [name, name]);
+  const select = (key: keyof Filter, options: [string, string][]): Html =>
+    html`<select id="${key}" name="${key}" aria-label="${humanized(key)}">
+      <option value="">All ${key}s</option>
+      ${options.map(([name, label]) => html`<option value="${name}" ${name === filter[key] && 'selected'}>${label}</option>`)}
+    </select>`;
+  return html`<form class="filters" action="./" data-filters>
+    ${select('agent', names('agent'))}${select('tool', names('tool'))}${select('kind', Object.entries(KINDS))}
+    <noscript><button class="button">Filter</button></noscript>
+  </form>`;
+}
+
+export function outageTitle({ requests }: Outage): Html {
+  const [{ kind, tool, agent, observation }] = requests;
+  if (kind === 'model') return html`The model of <b>${agent}</b> is stuck in ${count(requests.length, 'task')}`;
+  const failure = observation?.error ? `: ${FAILURES[observation.error.kind].toLowerCase()}` : '';
+  return html`${count(requests.length, 'call')} of <b>${tool}</b> stopped${failure}`;
+}
+
+function outageBanner(outage: Outage, filter: Filter, index: number): Html {
+  return html`<div class="outage">
+    <p>${outageTitle(outage)}</p>
+    <a class="button" id="outage-${index}" href="${href('retry', { ...filter, outage: outage.key })}">Retry together…</a>
+  </div>`;
+}
+
+export function row(request: Shown, queued = false): Html {
+  const { id, agent, tool, identity, input, reason, createdAt } = request;
+  const [tone, label] = standing(request);
+  return html`<li>
+    <a class="row" id="request-${id}" href="${requestHref(request)}">
+      <span class="state">${queued ? badge('neutral', 'Decision saved') : badge(tone, label)}</span>
+      <span class="what">
+        <span class="line"><b>${text(clip(tool ?? 'The model', 100))}</b> ${request.kind !== 'model' && gist(input)}</span>
+        <span class="line quiet">${text(clip(reason, 200))}</span>
+      </span>
+      <span class="who quiet"><span>${ago(createdAt)}</span><span class="line">${agent}${identity && html` for ${text(identity)}`}</span></span>
+    </a>
+  </li>`;
+}
+
+/** The start of an input, on one line. */
+export function gist(input: Json): Content {
+  const short = (json: Json): Content => text(clip(typeof json === 'string' ? json : JSON.stringify(json), 100));
+  if (!isObject(input)) return short(input);
+  return Object.entries(input)
+    .slice(0, 4)
+    .map(
+      ([key, json]) =>
+        html`<span class="pair"><span class="quiet">${short(humanized(key))}</span> ${short(json)}</span> `,
+    );
+}

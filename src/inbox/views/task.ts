@@ -1,0 +1,74 @@
+/** One task: its conversation among its attempts, waits and decisions, and its meter. */
+import { html } from 'hono/html';
+import type { Status, TaskEvent } from '../../../workflows/contract.js';
+import { clip } from '../../../workflows/limits.js';
+import type { Page } from './layout.js';
+import { row } from './list.js';
+import { meterCard } from './meter.js';
+import { badge, type Content, href, notice, text, value } from './parts.js';
+import { failure, timeline } from './timeline.js';
+import { STATES } from './words.js';
+
+export interface TaskView {
+  id: string;
+  /** Without a worker there are no events, and a status only once the task is over. */
+  status?: Status;
+  events?: TaskEvent[];
+  /** The events are an earlier part of a long task. */
+  earlier: boolean;
+  running: boolean;
+  temporalUrl?: string;
+}
+
+const AWAY = notice(
+  'neutral',
+  'No worker is running',
+  html`<p>Nothing is lost. The task's history appears here when a worker is back.</p>`,
+);
+
+export function taskPage({ id, status, events, earlier, running, temporalUrl }: TaskView): Page {
+  const first = events?.[0]?.seq ?? 1;
+  const body = html`<a class="back" href="./">Inbox</a>
+    <div class="heading">
+      <div>
+        <h1>Task <b>${text(id)}</b></h1>
+        <p class="facts quiet">
+          ${status && html`${badge(...STATES[status.state])}<span>${status.agent}${status.identity && html` for ${text(status.identity)}`}</span>`}
+          ${temporalUrl && html`<a id="temporal" href="${temporalUrl}" rel="noreferrer">Open in Temporal</a>`}
+        </p>
+      </div>
+    </div>
+    ${!events && AWAY}
+    ${status && alerts(status)}
+    <div class="columns">
+      <div>
+        ${
+          events &&
+          html`<section class="card">
+            <h2>Conversation and timeline</h2>
+            ${first > 1 && html`<p><a id="earlier" href="${href('task', { id, upTo: first - 1 })}">Show earlier events</a></p>`}
+            ${timeline(id, events)}
+            ${earlier && html`<p><a href="${href('task', { id })}">Show the latest events</a></p>`}
+          </section>`
+        }
+      </div>
+      <div>
+        ${status && meterCard(status.meter)}
+        ${status?.output !== undefined && html`<section class="card"><h2>Result</h2>${value(status.output)}</section>`}
+      </div>
+    </div>`;
+  const version = `${status?.state}/${events?.at(-1)?.seq}`;
+  return { title: `Task ${clip(id, 60)}`, body, live: running || !events ? { everyMs: 3000, version } : undefined };
+}
+
+function alerts({ error, pending, inDoubt, warnings }: Status): Content {
+  const unasked = inDoubt.filter(({ callId }) => !pending.some((request) => request.callId === callId));
+  return [
+    error && notice('failure', 'Why the task failed', failure(error)),
+    unasked.map(({ tool, input }) => notice('doubt', html`${text(tool)} may or may not have happened`, value(input))),
+    warnings.map(({ tool, fallback, error: hidden }) =>
+      notice('failure', `${tool} is failing, and ${fallback} covered for it`, failure(hidden)),
+    ),
+    pending.length > 0 && html`<ol class="card rows">${pending.map((request) => row(request))}</ol>`,
+  ];
+}

@@ -1,0 +1,109 @@
+/** A task's events, in order, as sentences. */
+import { html } from 'hono/html';
+import type { Action, Failure, Observation, TaskEvent } from '../../../workflows/contract.js';
+import { type Content, clock, type Html, requestHref, standing, storedLink, text, value } from './parts.js';
+import { CAUSES, DECIDED, duration, ENDINGS, FAILURES, type Tone } from './words.js';
+
+type Entry = [tone: Tone | 'minor' | 'speech', headline: Content, detail?: Content];
+
+const WAITS = {
+  backoff: 'before trying again',
+  settle: 'for the attempt to settle',
+  dependency: 'for the service to come back',
+};
+
+export function timeline(taskId: string, events: TaskEvent[]): Html {
+  return html`<ol class="timeline">${events.map((event) => {
+    const [tone, headline, detail] = entry(taskId, event);
+    return html`<li class="${tone}"><div class="when"><p>${headline}</p>${clock(event.at)}</div>${detail}</li>`;
+  })}</ol>`;
+}
+
+function entry(taskId: string, event: TaskEvent): Entry {
+  switch (event.type) {
+    case 'message':
+      return ['speech', html`<b>User</b>`, html`<p class="bubble text">${text(event.text)}</p>`];
+    case 'reply':
+      if (!event.text) return ['minor', 'The agent chose its next step'];
+      return ['speech', html`<b>Agent</b>`, html`<p class="bubble agent text">${text(event.text)}</p>`];
+    case 'attempt': {
+      const { tool, attempt, cause, error, inDoubt } = event;
+      const why = cause !== 'initial' && html` <span class="quiet">(${CAUSES[cause].toLowerCase()})</span>`;
+      const met = error ? FAILURES[error.kind].toLowerCase() : 'succeeded';
+      const headline = html`${name(tool)}, attempt ${attempt}: ${met}${inDoubt && ', outcome unknown'}${why}`;
+      return [inDoubt ? 'doubt' : error ? 'failure' : 'success', headline, error && failure(error)];
+    }
+    case 'model_failure':
+      return [
+        'failure',
+        `The model, attempt ${event.attempt}: ${FAILURES[event.error.kind].toLowerCase()}`,
+        failure(event.error),
+      ];
+    case 'wait':
+      return ['minor', `A wait of ${duration(event.ms)} ${WAITS[event.reason]}`];
+    case 'reconcile': {
+      const finding = event.happened === undefined ? 'could not tell' : event.happened ? 'it did' : 'it did not';
+      return [
+        event.happened === undefined ? 'doubt' : 'neutral',
+        html`Checked whether ${name(event.tool)} took effect: ${finding}`,
+      ];
+    }
+    case 'fallback':
+      return ['neutral', html`Turned to ${name(event.fallback)} in place of ${name(event.tool)}`];
+    case 'request': {
+      const { request } = event;
+      const about = request.tool ? name(request.tool) : 'the model';
+      const headline = html`<a href="${requestHref(request)}">Asked a person about ${about}</a>`;
+      return [standing(request)[0], headline, html`<p class="quiet text">${text(request.reason)}</p>`];
+    }
+    case 'expiry':
+      return ['neutral', 'Nobody decided in time'];
+    case 'decision': {
+      const by = html`<b>${text(event.by ?? 'someone unnamed')}</b>`;
+      if (event.outcome !== 'accepted') {
+        return ['minor', html`A decision by ${by} was refused: ${text(event.reason ?? '')}`];
+      }
+      return ['approval', html`${DECIDED[event.action as Action]} by ${by}`, note(event.note)];
+    }
+    case 'observation': {
+      const { observation } = event;
+      return [
+        toneOf(observation),
+        html`${name(observation.tool)} ${ENDINGS[observation.status]}`,
+        outcome(taskId, observation, event.seq),
+      ];
+    }
+  }
+}
+
+function name(tool: string): Html {
+  return html`<b>${text(tool)}</b>`;
+}
+
+export function toneOf({ success, inDoubt, status }: Observation): Tone {
+  if (success) return 'success';
+  return inDoubt ? 'doubt' : status === 'denied' || status === 'cancelled' ? 'neutral' : 'failure';
+}
+
+export function note(words: string | undefined): Content {
+  return words && html`<blockquote class="text">${text(words)}</blockquote>`;
+}
+
+export function failure({ message, code }: Failure): Html {
+  return html`<p class="quiet"><span class="text">${text(message)}</span> <code>${text(code)}</code></p>`;
+}
+
+function outcome(
+  taskId: string,
+  { input, data, stored, attachments = [], error, attempts }: Observation,
+  seq: number,
+): Html {
+  return html`${error && attempts === 0 && failure(error)}
+    ${stored && html`<p>${storedLink(taskId, stored, 'Open the whole result')}</p>`}
+    ${attachments.map((file, index) => html`<p>${storedLink(taskId, file, `Open attachment ${index + 1}`)}</p>`)}
+    <details id="event-${seq}">
+      <summary id="summary-${seq}">${data === undefined ? 'Input' : 'Input and result'}</summary>
+      <h3>Input</h3>${value(input)}
+      ${data !== undefined && html`<h3>Result</h3>${value(data)}`}
+    </details>`;
+}
