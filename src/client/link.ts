@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  Connection,
+  type Connection,
   isGrpcServiceError,
   NamespaceNotFoundError,
   Client as TemporalClient,
@@ -12,6 +12,7 @@ import {
 import { type DataConverter, rootCause } from '@temporalio/common';
 import type { Errands } from '../../workflows/activities.js';
 import { WORKFLOWS } from '../../workflows/protocol.js';
+import { closableConnection } from './connection.js';
 import { BelayerError } from './error.js';
 import { resolveSettings, type ServerSettings } from './settings.js';
 
@@ -39,15 +40,15 @@ const GRPC = { notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticate
 export async function openLink(options: ConnectOptions = {}): Promise<Link> {
   const { address, namespace, taskQueue, apiKey, tls } = resolveSettings(options);
   if (options.client) return { temporal: options.client, taskQueue, close: async () => {} };
-  const connection = Connection.lazy({ address, apiKey, tls, connectTimeout: CONNECT_TIMEOUT_MS });
+  const { connection, close } = closableConnection({ address, apiKey, tls, connectTimeout: CONNECT_TIMEOUT_MS });
   try {
     await connection.ensureConnected();
   } catch (cause) {
-    await connection.close();
+    await close();
     throw noServer(address, cause);
   }
   const temporal = new TemporalClient({ connection, namespace, dataConverter: options.dataConverter });
-  return { temporal, taskQueue, close: () => connection.close() };
+  return { temporal, taskQueue, close };
 }
 
 export function noServer(address: string, cause: unknown): BelayerError {

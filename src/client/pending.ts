@@ -1,7 +1,8 @@
 import type { Request } from '../../workflows/contract.js';
 import { WORKFLOWS } from '../../workflows/protocol.js';
 import { invalid } from './error.js';
-import { explained, type Link, quoted } from './link.js';
+import { explained, type Link } from './link.js';
+import { onOwnQueue } from './queues.js';
 
 export interface PendingOptions {
   agent?: string;
@@ -31,11 +32,7 @@ export async function listPending(
   const before = cursor === undefined ? undefined : Number(cursor);
   if (before !== undefined && !/^\d{1,14}$/.test(cursor as string))
     throw invalid('cursor must come from an earlier page.');
-  const filters = [
-    `WorkflowType = '${WORKFLOWS.request}'`,
-    "ExecutionStatus = 'Running'",
-    `TaskQueue = ${quoted(link.taskQueue)}`,
-  ];
+  const filters = [`WorkflowType = '${WORKFLOWS.request}'`, "ExecutionStatus = 'Running'", onOwnQueue(link)];
   if (before !== undefined) filters.push(`StartTime < '${new Date(before).toISOString()}'`);
 
   return explained(link, async () => {

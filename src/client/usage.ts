@@ -3,7 +3,8 @@ import type { Cause, FailureKind, Meter, ToolMeter } from '../../workflows/contr
 import { WORKFLOWS } from '../../workflows/protocol.js';
 import { bump, emptyMeter } from '../../workflows/rules/meter.js';
 import { hasCode } from './error.js';
-import { explained, type Link, quoted } from './link.js';
+import { explained, type Link } from './link.js';
+import { onOwnQueue } from './queues.js';
 import { TaskHandle } from './task.js';
 
 export interface Totals extends Omit<Meter, 'identity'> {
@@ -72,7 +73,7 @@ interface Listed {
 
 /** A task is listed once for each of its runs, and its latest run holds the whole meter. */
 async function* listTasks(link: Link, since: string): AsyncGenerator<Listed> {
-  const ours = `WorkflowType = '${WORKFLOWS.task}' AND TaskQueue = ${quoted(link.taskQueue)}`;
+  const ours = `WorkflowType = '${WORKFLOWS.task}' AND ${onOwnQueue(link)}`;
   const seen = new Set<string>();
   // Running ones first: one that closes meanwhile is then in the second list.
   for (const filter of ["ExecutionStatus = 'Running'", `CloseTime >= '${since}'`]) {

@@ -1,9 +1,7 @@
 /** Where a gateway keeps its state and takes its work from. */
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-
-/** The base of the task queues on a project's own server, where a listing should show every app's sessions. */
-export const LOCAL_BASE = 'belayer-local';
+import { gatewayPrefix } from '../client/queues.js';
 
 /**
  * The folder in which the user runs `belayer` for this file: that of its package, or else its own.
@@ -21,5 +19,5 @@ export function projectOf(file: string): string {
  * environment, and its own processes of the servers that it wraps, with whatever state is in them.
  */
 export function queueFor(base: string, file: string, taskId: string): string {
-  return `${base}/mcp/${basename(file)}/${taskId}`;
+  return `${gatewayPrefix(base)}${basename(file)}/${taskId}`;
 }

@@ -4,6 +4,7 @@ import { type Page, QUERIES } from '../../workflows/protocol.js';
 import { clientOn } from '../client/client.js';
 import { BelayerError } from '../client/error.js';
 import type { Link } from '../client/link.js';
+import { isOwnQueue } from '../client/queues.js';
 import type { Task } from '../client/task.js';
 import { type Glance, glance, query } from '../client/watch.js';
 
@@ -20,10 +21,6 @@ export async function ownTask(link: Link, id: string): Promise<OwnTask> {
   const now = await glance(link, id);
   if (!isOwnQueue(link, now.taskQueue)) throw new BelayerError('NOT_FOUND', `There is no task "${id}".`);
   return { task, now };
-}
-
-function isOwnQueue({ taskQueue }: Link, queue: string): boolean {
-  return queue === taskQueue || [taskQueue, 'belayer-local'].some((base) => queue.startsWith(`${base}/mcp/`));
 }
 
 export async function eventsAfter(task: Task, after: number, count: number = EVENTS_PER_PAGE): Promise<TaskEvent[]> {

@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  Connection,
+  type ConnectionOptions,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
+
+/**
+ * A lazy connection that is safe to close while the server is away. The SDK retries a call from a timer, and one that
+ * fires on a closed channel throws where nobody can catch it. So closing ends the retries, and lets the last one begin.
+ */
+export function closableConnection(options: ConnectionOptions): { connection: Connection; close(): Promise<void> } {
+  const usual = defaultGrpcRetryOptions();
+  let closing = false;
+  let lastRetryAt = 0;
+  const retrying = makeGrpcRetryInterceptor({
+    retryableDecider: (attempt, status) => !closing && usual.retryableDecider(attempt, status),
+    delayFunction(attempt, status) {
+      const ms = usual.delayFunction(attempt, status);
+      lastRetryAt = Math.max(lastRetryAt, performance.now() + ms);
+      return ms;
+    },
+  });
+  const connection = Connection.lazy({ ...options, interceptors: [retrying] });
+  return {
+    connection,
+    async close() {
+      closing = true;
+      // Timers fire in order of their time, so even an overdue retry comes before this one.
+      if (lastRetryAt > 0) await sleep(Math.max(0, lastRetryAt - performance.now()) + 10);
+      await connection.close();
+    },
+  };
+}

@@ -1,0 +1,23 @@
+/** Which task queues are an app's: its own, and one for each task of `belayer mcp`. */
+import { type Link, quoted } from './link.js';
+
+/** On a project's own server gateways work under this name, so that listings show them whatever app they serve. */
+export const LOCAL_BASE = 'belayer-local';
+
+export function gatewayPrefix(base: string): string {
+  return `${base}/mcp/`;
+}
+
+function prefixesOf({ taskQueue }: Link): string[] {
+  return [taskQueue, LOCAL_BASE].map(gatewayPrefix);
+}
+
+export function isOwnQueue(link: Link, queue: string): boolean {
+  return queue === link.taskQueue || prefixesOf(link).some((prefix) => queue.startsWith(prefix));
+}
+
+/** The same, as a list filter. */
+export function onOwnQueue(link: Link): string {
+  const gateways = prefixesOf(link).map((prefix) => `TaskQueue STARTS_WITH ${quoted(prefix)}`);
+  return `(${[`TaskQueue = ${quoted(link.taskQueue)}`, ...gateways].join(' OR ')})`;
+}
