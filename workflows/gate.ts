@@ -40,7 +40,9 @@ export class Gate {
     const settings = await runner.ask('belayerDescribe', { task: runner.taskRef(), mode, tools }, runner.stopped);
     if (settings && 'refusal' in settings) return settings.refusal;
     this.state.settings = settings;
-    this.state.task.traceparent = settings?.traceparent ?? this.state.task.traceparent;
+    const { task } = this.state;
+    task.context = settings?.context ?? task.context;
+    task.traceparent = settings?.traceparent ?? task.traceparent;
     return undefined;
   }
 
