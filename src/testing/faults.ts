@@ -1,6 +1,6 @@
 import type { ExecuteOptions, Tool } from '../../activities/definitions.js';
 import { ClassifiedError, ToolError } from '../../activities/failure/tool-error.js';
-import type { Duration } from '../../workflows/duration.js';
+import { type Duration, toMs } from '../../workflows/duration.js';
 import { is, isObject } from '../options.js';
 
 /**
@@ -15,7 +15,7 @@ export type Fault = 'ok' | 'fail' | 'lose_reply' | 'hang' | 'rate_limit' | { rat
 const NAMES = ['ok', 'fail', 'lose_reply', 'hang', 'rate_limit'];
 const isFault = is(
   (value) => NAMES.includes(value as string) || (isObject(value) && 'rateLimit' in value),
-  `one of ${NAMES.join(', ')}`,
+  `${NAMES.join(', ')} or { rateLimit }`,
 );
 
 function network(code: string, message: string, nothingHappened: boolean): ClassifiedError {
@@ -24,7 +24,11 @@ function network(code: string, message: string, nothingHappened: boolean): Class
 
 /** The tool, with one fault for each of its first attempts. Later attempts run as usual. */
 export function withFaults<Input, Context>(tool: Tool<Input, Context>, faults: readonly Fault[]): Tool<Input, Context> {
-  for (const fault of faults) isFault(fault, 'withFaults: a fault');
+  is(Array.isArray, "a list, such as ['lose_reply']")(faults, 'withFaults: faults');
+  for (const fault of faults) {
+    isFault(fault, 'withFaults: a fault');
+    if (typeof fault === 'object') toMs(fault.rateLimit, 'withFaults: rateLimit');
+  }
   const coming = [...faults];
   const execute = async (input: Input, options: ExecuteOptions<Context>): Promise<unknown> => {
     const fault = coming.shift() ?? 'ok';

@@ -1,6 +1,6 @@
 import { ToolError } from 'belayer';
 import { describe, expect, it } from 'vitest';
-import { decideNext, eventsOf, httpTool, useWorker } from '../support/belayer.js';
+import { decideNext, eventsOf, httpTool, requestsOf, useWorker } from '../support/belayer.js';
 import { serve } from '../support/http.js';
 
 const belayer = useWorker();
@@ -125,15 +125,22 @@ describe.concurrent('retries', () => {
     expect((await task.observations()).map(({ status }) => status)).toContain('budget_exhausted');
   });
 
-  it('does not dispatch a tool again that outlasts the heartbeat timeout', async () => {
-    await using receiver = await serve(() => new Promise((resolve) => setTimeout(resolve, 8000, {})));
+  it('spends no budget on a retry that doubt forbids, nor on one that a person asks for', async () => {
+    await using lost = await serve((_request, response) => void response.destroy());
+    await using busy = await serve((_request, _response, count) => ({ status: count <= 3 ? 429 : 200 }));
+    const retry = { maxAttempts: 9 };
     const task = await belayer.start({
-      tools: [httpTool('slow', 'idempotent', receiver.url)],
-      script: callOnce('slow'),
+      retryBudget: 2,
+      tools: [httpTool('mail', 'unsafe', lost.url), httpTool('find', 'read', busy.url, { retry })],
+      script: [[{ tool: 'mail' }, { tool: 'find' }], 'Done.'],
     });
 
-    expect((await task.result()).meter.byCause).toEqual({ initial: 1 });
-    expect(receiver.requests).toHaveLength(1);
+    const { mail, find } = Object.fromEntries((await requestsOf(task, 2)).map((request) => [request.tool, request]));
+    expect(find.observation).toMatchObject({ status: 'budget_exhausted', attempts: 3 });
+    await task.decide(mail.id, { action: 'skip' });
+    await task.decide(find.id, { action: 'retry' });
+    expect((await task.result()).meter.byCause).toEqual({ initial: 2, rate_limit: 2, human_retry: 1 });
+    expect([lost.requests.length, busy.requests.length]).toEqual([1, 4]);
   });
 });
 
