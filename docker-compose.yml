@@ -5,6 +5,8 @@ name: belayer
 
 x-password: &password ${POSTGRES_PASSWORD:-temporal}
 
+x-inbox-url: &inbox-url ${BELAYER_INBOX_URL:-http://127.0.0.1:8244}
+
 x-health: &health
   interval: 5s
   timeout: 5s
@@ -107,7 +109,10 @@ services:
     <<: *belayer
     environment:
       <<: *temporal
+      # For the links in notifications.
+      BELAYER_INBOX_URL: *inbox-url
       OPENAI_API_KEY:
+      ANTHROPIC_API_KEY:
     # It drains for up to 30 s, and Docker would kill it after 10.
     stop_grace_period: 40s
 
@@ -116,6 +121,8 @@ services:
     command: [node, dist/src/cli/main.js, inbox, --host, 0.0.0.0, --port, "8244"]
     environment:
       <<: *temporal
+      BELAYER_INBOX_URL: *inbox-url
+      BELAYER_TEMPORAL_UI_URL: ${BELAYER_TEMPORAL_UI_URL:-http://127.0.0.1:8233}
       BELAYER_INBOX_TOKENS: ${BELAYER_INBOX_TOKENS:?set it to name:token,name:token in .env (see docs/deployment.md)}
     ports:
       - 127.0.0.1:8244:8244

@@ -73,7 +73,9 @@ async function dev(path: string, flags: DevFlags): Promise<void> {
 
   const beside = async (link: Link): Promise<{ close(): Promise<void> }> => {
     if (local) await writeDevNote({ taskQueue: link.taskQueue, app: app.dataConverter && resolve(path) });
-    const inbox = await startInbox({ link, port: flags.inboxPort, temporalUiUrl: local?.uiUrl });
+    const { BELAYER_INBOX_URL: publicUrl, BELAYER_INBOX_TOKENS: tokens, BELAYER_TEMPORAL_UI_URL: uiUrl } = process.env;
+    const temporalUiUrl = local?.uiUrl ?? uiUrl;
+    const inbox = await startInbox({ link, port: flags.inboxPort, publicUrl, tokens, temporalUiUrl });
     places.Inbox = inbox.url;
     // Notifications link to it.
     process.env.BELAYER_INBOX_URL ||= new URL(inbox.url).origin;
