@@ -37,8 +37,9 @@ export async function askAtTerminal(
   request: Request,
   signal: AbortSignal,
   output: NodeJS.WriteStream = process.stderr,
+  input: NodeJS.ReadableStream = process.stdin,
 ): Promise<Answer | undefined> {
-  const terminal = createInterface({ input: process.stdin, output });
+  const terminal = createInterface({ input, output });
   // Ctrl-C and Ctrl-D close it.
   const closed = new AbortController();
   terminal.once('close', () => closed.abort());
