@@ -38,6 +38,8 @@ export class Access {
     }
     this.identityHeader = identityHeader || undefined;
     this.publicUrl = publicUrl ? readUrl(publicUrl, "The inbox's public URL") : undefined;
+    // The pages' links are relative, so a path has to end in a slash.
+    if (this.publicUrl) this.publicUrl.pathname = this.publicUrl.pathname.replace(/\/?$/, '/');
     this.#people = readTokens(tokens ?? '');
     this.#proxies = trustedProxies?.length ? ranges(trustedProxies) : LOOPBACK;
     this.#local = isLoopback(host);

@@ -20,7 +20,9 @@ export function signInRoutes(access: Access): Hono<Env> {
   app.post('/sign-in', async (c) => {
     const form = await formOf(c);
     const next = form.get('next') ?? '';
-    if (!signIn(access, c, form.get('token')?.trim() ?? '')) return askForToken(c, next, true);
+    const pasted = form.get('token')?.trim() ?? '';
+    const token = URL.parse(pasted)?.searchParams.get('token') ?? pasted;
+    if (!signIn(access, c, token)) return askForToken(c, next, true);
     return c.redirect(`./${/^\w*(\?[!-~]*)?$/.test(next) ? next : ''}`, 303);
   });
 

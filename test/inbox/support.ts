@@ -3,9 +3,15 @@ import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { openLink } from '../../src/client/link.js';
 import { startInbox } from '../../src/inbox/server.js';
-import { useWorker } from '../support/belayer.js';
+import { httpTool, requestsOf, useWorker } from '../support/belayer.js';
+import { serve } from '../support/http.js';
 
 export const TOKENS = { ops: 'token-of-ops-0123456789', finance: 'token-of-finance-0123456789' };
+export const NAMED = `ops:${TOKENS.ops},finance:${TOKENS.finance}`;
+
+export function startNamedInbox(link) {
+  return startInbox({ link, port: 0, tokens: NAMED, temporalUiUrl: 'http://127.0.0.1:8233' });
+}
 
 export function linkTo({ address, taskQueue }) {
   return openLink({ address, taskQueue, namespace: 'default', tls: false });
@@ -16,9 +22,7 @@ export function useInbox(options = {}) {
   const shared = useWorker(options);
   beforeAll(async () => {
     shared.link = await linkTo(shared);
-    const tokens = Object.entries(TOKENS).map((entry) => entry.join(':'));
-    const temporalUiUrl = 'http://127.0.0.1:8233';
-    shared.inbox = await startInbox({ link: shared.link, port: 0, tokens: tokens.join(), temporalUiUrl });
+    shared.inbox = await startNamedInbox(shared.link);
   });
   afterAll(async () => {
     await shared.inbox?.close();
@@ -32,6 +36,20 @@ export async function anotherInbox(options) {
   const inbox = await startInbox({ port: 0, ...options });
   onTestFinished(() => inbox.close());
   return inbox;
+}
+
+/** A receiver, and a task whose call of `refund` to it waits for approval. Close it with `await using`. */
+export async function gated(shared, input, tool = {}, start = {}) {
+  const receiver = await serve(() => ({}));
+  const tools = [httpTool('refund', 'unsafe', receiver.url, { approval: true, ...tool })];
+  const script = [{ tool: 'refund', input }, 'Done.'];
+  const task = await shared.start({ tools, script }, { prompt: 'Go.', ...start });
+  const [request] = await requestsOf(task);
+  return { ...receiver, task, request };
+}
+
+export function decisionsPath({ taskId }) {
+  return `/api/tasks/${encodeURIComponent(taskId)}/decisions`;
 }
 
 export function requestPath({ taskId, id }, more = {}) {

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { addConnectionFlags, type ConnectionFlags, withLink } from '../connection.js';
 import { stopSignal } from '../exit.js';
+import { parsePort } from '../flags.js';
 
 interface Flags extends ConnectionFlags {
   host: string;
@@ -17,7 +18,7 @@ export function register(program: Command): void {
     .command('inbox')
     .description('serve the web inbox, where people decide')
     .option('--host <address>', 'where to listen; beyond loopback it needs tokens or --identity-header', '127.0.0.1')
-    .option('--port <number>', 'the port (default: 8244, or a free one if that is taken)', toPort)
+    .option('--port <number>', 'the port (default: 8244, or a free one if that is taken)', parsePort)
     .addOption(
       new Option('--url <url>', 'the address that people open, if it has a host name').env('BELAYER_INBOX_URL'),
     )
@@ -27,11 +28,6 @@ export function register(program: Command): void {
     .addHelpText('after', '\nBELAYER_INBOX_TOKENS=name:token,name:token says who may sign in.')
     .action(serve);
   addConnectionFlags(command);
-}
-
-function toPort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
 }
 
 async function serve(flags: Flags): Promise<void> {

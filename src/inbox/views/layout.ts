@@ -51,7 +51,7 @@ export function layout({ title, body, section, live }: Page, { person, session }
 export function signInPage(next: string, wrong: boolean): Page {
   const body = html`<form class="card narrow" method="post" action="./sign-in">
     <h1>Sign in</h1>
-    <p class="quiet">Paste the token that you were given. If you started Belayer yourself, open the link that it printed.</p>
+    <p class="quiet">Paste the token that you were given. If you started Belayer yourself, paste the inbox link that it printed.</p>
     <input type="hidden" name="next" value="${next}">
     <div class="field">
       <label for="token">Token</label>
