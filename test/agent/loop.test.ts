@@ -139,6 +139,29 @@ describe.concurrent('the transcript', () => {
     ]);
   });
 
+  it('has a result for a call whose approval expired, beside that of its sibling', async () => {
+    const tools = [counted('gated', { approval: true }).tool, counted('lookup').tool];
+    const script = [[call('A', 'gated'), call('B')], 'Done.'];
+    const task = await belayer.start({ tools, script, requestTimeout: '1s' });
+
+    await task.result();
+    expect(resultsIn(task.model.requests[1]).map(({ output }) => output.value)).toMatchObject([
+      { status: 'denied', decision: { action: 'expired' } },
+      { status: 'ok' },
+    ]);
+  });
+
+  it('has an outcome for each call of a step that is cancelled half-way', async () => {
+    const tools = [counted('gated', { approval: true }).tool, counted('lookup').tool];
+    const task = await belayer.start({ tools, script: [[call('A', 'gated'), call('B')]] });
+    for await (const { type } of task.events()) if (type === 'observation') break;
+    await task.cancel();
+
+    expect((await task.result()).state).toBe('cancelled');
+    expect(await task.observations()).toMatchObject([{ status: 'cancelled' }, { status: 'ok' }]);
+    expect(task.model.requests).toHaveLength(1);
+  });
+
   it('offers read_output only once there is a reference to read', async () => {
     const { tool } = counted('lookup', { execute: () => 'x'.repeat(50_000) });
     const task = await belayer.start({ tools: [tool], script: [call('A'), 'Done.'] });

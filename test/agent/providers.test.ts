@@ -6,7 +6,7 @@ import { createOpenAI as createOpenAI4 } from 'openai-v4';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { decideNext, eventsOf, useWorker } from '../support/belayer.js';
-import { serveModel } from '../support/providers.js';
+import { PNG, serveModel } from '../support/providers.js';
 
 const belayer = useWorker();
 
@@ -20,7 +20,6 @@ const PROVIDERS = [
 ];
 const KEY = 'sk-test-0123456789abcdefghij';
 const providerOptions = { openai: { store: false }, anthropic: { thinking: { type: 'enabled', budgetTokens: 1024 } } };
-const PNG = Buffer.from('iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAA', 'base64');
 
 function agentOn(server, create, options = {}) {
   const ran = [];
@@ -35,54 +34,26 @@ function agentOn(server, create, options = {}) {
 
 const lookup = (order, more) => ({ name: 'lookup', input: { order }, ...more });
 
-it('gives each provider its reasoning back unchanged after a restart of the worker', async () => {
-  const thoughts = ['  First,\r\nlook at «A» and B. ', 'Then refund.'];
-  const script = [
-    { thought: thoughts[0], text: 'One moment.', calls: [lookup('A'), lookup('B')] },
-    { thought: thoughts[1], calls: [{ name: 'refund' }] },
-    'Refunded.',
-  ];
-  const refund = { name: 'refund', effect: 'unsafe', approval: true, inputSchema: {}, execute: () => 'paid' };
-  const runs = await Promise.all(
-    PROVIDERS.map(async ([name, create]) => {
-      const server = await serveModel(script);
-      const task = await belayer.start(agentOn(server, create, { tools: [refund], instructions: 'Help.' }).agent);
-      await task.wait();
-      return { name, server, task };
-    }),
-  );
-  await belayer.restartWorker();
+const some = (pattern) => PROVIDERS.filter(([name]) => pattern.test(name));
 
-  for (const { name, server, task } of runs) {
-    await using _ = server;
-    await decideNext(task, { action: 'approve' });
-    const status = await task.wait();
-    expect(server.refused, name).toEqual([]);
-    expect(status, name).toMatchObject({
-      state: 'completed',
-      text: 'Refunded.',
-      meter: { attempts: 3, model: { attempts: 3, inputTokens: 30, outputTokens: 9 } },
-    });
-    expect(server.seen[2].thoughts, name).toEqual(name.includes('chat') ? undefined : thoughts);
-    expect(server.seen[2].results.map(({ data }) => data)).toEqual([{ found: 'A' }, { found: 'B' }, 'paid']);
-  }
-});
-
-describe.concurrent.each(PROVIDERS)('%s', (_name, create) => {
+// The rules for a transcript are each API's, and the same for both generations of its package.
+describe.concurrent.each(some(/chat, ai 6|responses, ai 7|Anthropic, ai 6/))('%s', (_name, create) => {
   it('takes back a transcript of odd replies', async () => {
     await using server = await serveModel([
       { calls: [lookup('A', { id: 'call_0' })] },
       { text: ' \n', calls: [lookup('B', { id: 'call_0' }), lookup('C', { id: 'call_0' })] },
       {
+        text: 'Half \ud83d',
         calls: [
-          lookup('D', { id: 'functions.lookup:0' }),
-          lookup('E', { id: 'x'.repeat(99) }),
-          lookup('F', { id: '' }),
+          lookup('D', { id: 'call_0' }),
+          lookup('E', { id: 'functions.lookup:0' }),
+          { name: 'look up!', id: 'x'.repeat(99) },
+          { name: '', id: '' },
+          { name: 'lookup', args: '' },
+          { name: 'lookup', input: { '\ud83d': '\ude00' } },
         ],
       },
-      { calls: [{ name: 'look up!' }, { name: '' }, { name: 'lookup', args: '' }] },
       { cutOff: true, calls: [{ name: 'lookup', args: '{"order": "G' }] },
-      { text: 'Half \ud83d', calls: [{ name: 'lookup', input: { '\ud83d': '\ude00' } }] },
       { thought: 'There is nothing to say.' },
       'Still here.',
     ]);
@@ -94,16 +65,18 @@ describe.concurrent.each(PROVIDERS)('%s', (_name, create) => {
     expect(server.refused).toEqual([]);
     expect(status).toMatchObject({ state: 'idle', text: 'Still here.' });
     expect(server.seen.at(-1).results.map(({ data, error }) => data?.found ?? error.code)).toEqual([
-      ...'ABCDEF',
+      ...'ABCDE',
       'UNKNOWN_TOOL',
       'UNKNOWN_TOOL',
+      'all',
       'all',
       'TRUNCATED_INPUT',
-      'all',
     ]);
-    expect(ran).toHaveLength(8);
+    expect(ran).toHaveLength(7);
   });
+});
 
+describe.concurrent.each(some(/responses, ai 6|Anthropic, ai 7/))('%s', (_name, create) => {
   it('is sent one request for each attempt, and a person is asked after three', async () => {
     const failure = (status, headers) => ({ status, headers, body: { error: { message: `No. Key: ${KEY}` } } });
     await using server = await serveModel([
@@ -124,9 +97,15 @@ describe.concurrent.each(PROVIDERS)('%s', (_name, create) => {
     expect(failures.map(({ error }) => error.kind)).toEqual(['rate_limit', 'server_error', 'server_error']);
     expect(JSON.stringify([failures, pending])).not.toContain(KEY);
   });
+});
 
-  it('is shown earlier messages and images, and asked for a typed answer in its JSON mode', async () => {
-    await using server = await serveModel([{ calls: [{ name: 'photo' }] }, '{"parts":[{"broken":true}],"note":null}']);
+describe.concurrent.each(PROVIDERS)('%s', (name, create) => {
+  it('drives a tool loop with earlier messages, images, its own reasoning and a typed answer', async () => {
+    const thought = '  First,\r\nlook at «A». ';
+    await using server = await serveModel([
+      { thought, text: 'One moment.', calls: [{ name: 'photo' }, { name: 'lookup', input: { order: 'A' } }] },
+      '{"parts":[{"broken":true}],"note":null}',
+    ]);
     const execute = async (_input, { store }) => void (await store(PNG, { mediaType: 'image/png' }));
     const outputSchema = z.object({ parts: z.array(z.object({ broken: z.boolean() })), note: z.string().nullable() });
     const tools = [{ name: 'photo', effect: 'read', inputSchema: z.object({}), execute }];
@@ -135,7 +114,7 @@ describe.concurrent.each(PROVIDERS)('%s', (_name, create) => {
       { role: 'assistant', content: [{ type: 'tool-call', ...call, input: '{"cut' }] },
       { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'json', value: { a: 1 } } }] },
     ];
-    const task = await belayer.start(agentOn(server, create, { tools, outputSchema }).agent, {
+    const task = await belayer.start(agentOn(server, create, { tools, outputSchema, instructions: 'Help.' }).agent, {
       messages: [{ role: 'system', content: '' }, { role: 'user', content: 'Hello.' }, ...earlier, ...earlier],
       prompt: [{ type: 'image', image: PNG }],
     });
@@ -143,6 +122,9 @@ describe.concurrent.each(PROVIDERS)('%s', (_name, create) => {
     const status = await task.wait();
     expect(server.refused).toEqual([]);
     expect(status.output).toEqual({ parts: [{ broken: true }], note: null });
+    expect(status.meter).toMatchObject({ attempts: 2, model: { attempts: 2, inputTokens: 20, outputTokens: 6 } });
+    expect(server.seen[1].thoughts).toEqual(name.includes('chat') ? undefined : [thought]);
+    expect(server.seen[1].results.at(-1).data).toEqual({ found: 'A' });
     const sent = JSON.stringify(server.seen[1].body);
     expect(sent).toContain('"json_schema"');
     // As images, and not as text inside a result, where the quotes would be escaped.

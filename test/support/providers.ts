@@ -2,6 +2,11 @@
 import { createHash } from 'node:crypto';
 import { serve } from './http.js';
 
+export const PNG = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAA',
+  'base64',
+);
+
 const sign = (thought) => `${createHash('sha256').update(thought).digest('base64')}+/=`;
 
 function demand(holds, problem) {
