@@ -11,13 +11,13 @@ import { deleteSchedule, listSchedules, putSchedule, type Schedule, type Schedul
 import { type Task, TaskHandle } from './task.js';
 
 type AgentName<A extends App> = A['agents'][number]['name'];
-/** An agent's types; plain JSON if the app's names are not known at compile time. */
+/** An agent's types; plain JSON where the app's names or an agent's output are not known at compile time. */
 type TypesOf<Each, Name> =
   Each extends Agent<infer Own, infer Context, infer Output>
     ? string extends Own
       ? { context: Json; output: Json }
       : Own extends Name
-        ? { context: Context; output: Output }
+        ? { context: Context; output: unknown extends Output ? Json : Output }
         : never
     : never;
 type ContextOf<A extends App, Name> = TypesOf<A['agents'][number], Name>['context'];

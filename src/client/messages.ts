@@ -31,7 +31,7 @@ const PARTS: Record<Message['role'], string[]> = {
 const IMAGE_TYPES = { iVBOR: 'image/png', '/9j/': 'image/jpeg', R0lG: 'image/gif', UklG: 'image/webp' };
 
 export function toMessages(given: unknown): Message[] {
-  if (!Array.isArray(given) || given.length === 0) throw invalid('messages must be a list of at least one message.');
+  if (!Array.isArray(given)) throw invalid('messages must be a list of AI SDK messages.');
   const messages = given.map((message, index) => toMessage(message, `messages[${index}]`));
   pairCalls(messages);
   return messages;

@@ -7,9 +7,9 @@ import { type Page, QUERIES, SIGNALS, type VerdictReply, WORKFLOWS } from '../..
 import { malformed } from '../../workflows/rules/decisions.js';
 import { emptyMeter } from '../../workflows/rules/meter.js';
 import { duration, LONGEST_TIMEOUT_MS } from '../options.js';
-import { BelayerError, invalid } from './error.js';
+import { BelayerError, hasCode, invalid } from './error.js';
 import { checking, demandOptions, isId, type Prompt, readPrompt, toIncoming } from './input.js';
-import { errand, explain, explained, type Link, WORKER_PATIENCE_MS } from './link.js';
+import { errand, explain, explained, hasWorker, type Link, WORKER_PATIENCE_MS } from './link.js';
 import { type Glance, glance, query, until } from './watch.js';
 
 export interface Task<Output = Json> {
@@ -18,12 +18,13 @@ export interface Task<Output = Json> {
   send(message: Prompt, options?: { id?: string }): Promise<void>;
   /**
    * The status, once every message so far is answered, a person is needed, or the task is over.
-   * At `timeout` it returns the status last seen, whose state is `running`.
+   * At `timeout` it returns the status last seen, whose state is `running`. Without one it outlasts any outage, but
+   * throws `NO_WORKER` for a task that no worker has taken up and none polls for.
    */
   wait(options?: { timeout?: Duration }): Promise<Status<Output>>;
   /** Needs a worker while the task runs. */
   status(): Promise<Status<Output>>;
-  /** The final status. Needs no worker once the task is over. */
+  /** The final status, however long that takes. Needs no worker once the task is over. */
   result(): Promise<Status<Output>>;
   /** All so far, in call order. */
   observations(): Promise<Observation[]>;
@@ -69,13 +70,21 @@ export class TaskHandle<Output = Json> implements Task<Output> {
     demandOptions('wait', options, { timeout: duration(0, LONGEST_TIMEOUT_MS) });
     const signal = options.timeout && AbortSignal.timeout(toMs(options.timeout, 'timeout'));
     let last = blankStatus<Output>('running');
-    const look = async (now: Glance): Promise<Status<Output> | undefined> => {
+    const look = async (now: Glance): Promise<Status<Output> | BelayerError | undefined> => {
       if (!last.agent) last = blankStatus('running', now);
-      last = await this.#statusAt(now);
+      try {
+        last = await this.#statusAt(now);
+      } catch (error) {
+        // Returned, since `until` takes a thrown one for an outage.
+        if (!signal && hasCode(error, 'NO_WORKER') && (await this.#isUnattended(now))) return error;
+        throw error;
+      }
       return last.state === 'running' ? undefined : last;
     };
     const settled = until(this.#link, this.id, look, signal);
-    return (await Promise.race(signal ? [settled, once(signal, 'abort').then(() => undefined)] : [settled])) ?? last;
+    const found = await Promise.race(signal ? [settled, once(signal, 'abort').then(() => undefined)] : [settled]);
+    if (found instanceof BelayerError) throw found;
+    return found ?? last;
   }
 
   async status(): Promise<Status<Output>> {
@@ -121,7 +130,7 @@ export class TaskHandle<Output = Json> implements Task<Output> {
         if (verdict.result) return verdict.result;
         return now.running ? undefined : { outcome: 'refused', reason: verdict.closed ?? over.reason };
       } catch (error) {
-        if (error instanceof BelayerError && error.code === 'NO_WORKER') return unjudged;
+        if (hasCode(error, 'NO_WORKER')) return unjudged;
         throw error;
       }
     };
@@ -181,6 +190,21 @@ export class TaskHandle<Output = Json> implements Task<Output> {
       if (error instanceof WorkflowNotFoundError) return false;
       throw explain(this.#link, error);
     }
+  }
+
+  /** A task that was never begun and has no poller is on the wrong queue, or its worker was never started. */
+  #isUnattended({ taskQueue }: Glance): Promise<boolean> {
+    const { workflowService, options } = this.#link.temporal;
+    return explained(this.#link, async () => {
+      if (await hasWorker(this.#link, taskQueue)) return false;
+      const firstPage = { namespace: options.namespace, execution: { workflowId: this.id }, maximumPageSize: 100 };
+      const { history } = await workflowService.getWorkflowExecutionHistory(firstPage);
+      return !history?.events?.some(
+        (event) =>
+          event.workflowTaskStartedEventAttributes ||
+          event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId,
+      );
+    });
   }
 
   #query<T>({ taskQueue }: Glance, ...call: [string, ...unknown[]]): Promise<T> {
