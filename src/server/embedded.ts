@@ -46,6 +46,9 @@ export const TUNING = {
   'system.enableActivityEagerExecution': true,
   // Without it the server ignores fairness keys, and one tenant's backlog holds up the others.
   'matching.enableFairness': true,
+  // Priority and fairness hold only within a partition of a task queue, and one process gains nothing from four.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
 };
 
 const START_TIMEOUT_MS = 90_000;
