@@ -30,9 +30,13 @@ export async function withRetryIf(verdict: Verdict, { retryIf }: RetryOptions): 
   }
 }
 
-/** Only a dependency with limits needs a task queue of its own. */
-export function queueOf(taskQueue: string, name: string, { rate, concurrency }: Dependency): string | undefined {
-  return rate === undefined && concurrency === undefined ? undefined : `${taskQueue}:${name}`;
+/** Only then do its attempts go through a task queue of their own. */
+export function hasLimits({ rate, concurrency }: Dependency): boolean {
+  return rate !== undefined || concurrency !== undefined;
+}
+
+export function queueOf(taskQueue: string, dependency: string): string {
+  return `${taskQueue}:${dependency}`;
 }
 
 /** The declared rate, in attempts a second. */
@@ -50,7 +54,7 @@ export async function routeOf(host: Host, name: string | undefined, scope: Scope
   return {
     dependency: name,
     light: `${lightPrefix(host.taskQueue)}${name}${suffix}`,
-    queue: queueOf(host.taskQueue, name, dependency),
+    queue: hasLimits(dependency) ? queueOf(host.taskQueue, name) : undefined,
   };
 }
 

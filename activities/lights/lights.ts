@@ -17,7 +17,7 @@ export interface Lights {
 }
 
 /** How long a worker acts on its own bad news, by when the light's face should show it. */
-const OWN_NEWS_MS = 1000;
+const OWN_NEWS_MS = 5000;
 const KNOWN_LIGHTS = 10_000;
 
 interface Known {

@@ -1,6 +1,7 @@
 /**
- * Three worker processes share one receiver. `npm run bench:fleet -- [--small] [scenario…]`
+ * Three worker processes share one receiver. `npm run bench:fleet -- [--small] [--stock] [scenario…]`
  * It fails if a figure passes its goal. With `--small`, only if one passes a bound that holds on any machine.
+ * `--stock` leaves the server as Temporal ships it.
  */
 import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
@@ -17,7 +18,10 @@ import { type Finding, outage, priority, quota } from './scenarios.js';
 const WORKERS = 3;
 const WARM_UP: Crew = { name: 'warm-up', throttle: 'light', steps: 3 };
 
-const { values, positionals } = parseArgs({ options: { small: { type: 'boolean' } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { small: { type: 'boolean' }, stock: { type: 'boolean' } },
+  allowPositionals: true,
+});
 const all = values.small
   ? [quota(9, 6), outage(30, 6), priority(2, 8, 4)]
   : [quota(9, 30), quota(90, 3), outage(100, 20), priority(10, 6, 10)];
@@ -36,7 +40,7 @@ function show({ label, value, goal, invariant }: Finding): void {
 }
 
 const [server, receiver, storage] = await Promise.all([
-  startServer(),
+  startServer({ tuned: !values.stock }),
   startReceiver(),
   mkdtemp(join(tmpdir(), 'belayer-fleet-')),
   bundleWorkflows(),

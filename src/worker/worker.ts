@@ -4,7 +4,7 @@ import { isSource } from '../../activities/catalog.js';
 import type { App, Dependency } from '../../activities/definitions.js';
 import { createActivities } from '../../activities/index.js';
 import { createLights } from '../../activities/lights/lights.js';
-import { queueOf, rateOf } from '../../activities/policy.js';
+import { hasLimits, queueOf, rateOf } from '../../activities/policy.js';
 import type { BlobStore } from '../../activities/storage/blob-store.js';
 import { folderStore } from '../../activities/storage/folder-store.js';
 import { telemetrySinks } from '../../activities/telemetry/counters.js';
@@ -107,12 +107,8 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
     const sinks = { ...options.temporal?.sinks, ...telemetrySinks };
     workers.push(await TemporalWorker.create({ ...shared, taskQueue, workflowBundle, activities: all, sinks }));
     for (const [name, dependency] of Object.entries(app.dependencies ?? {})) {
-      const queue = queueOf(taskQueue, name, dependency);
-      if (!queue) continue;
-      const limits = limitsOf(dependency);
-      workers.push(
-        await TemporalWorker.create({ ...shared, ...limits, taskQueue: queue, workflowBundle: undefined, activities }),
-      );
+      const own = { ...limitsOf(dependency), taskQueue: queueOf(taskQueue, name), activities };
+      workers.push(await TemporalWorker.create({ ...shared, ...own, workflowBundle: undefined }));
     }
   } catch (error) {
     // Temporal frees a worker only once it has run.
@@ -133,6 +129,8 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
 }
 
 function limitsOf(dependency: Dependency): Partial<TemporalOptions> {
+  // The queue is polled even so, for the tasks that began while the dependency had a limit.
+  if (!hasLimits(dependency)) return { maxConcurrentActivityTaskPolls: 2 };
   const [rate, concurrency] = [rateOf(dependency), dependency.concurrency];
   return {
     ...(rate && { maxTaskQueueActivitiesPerSecond: rate }),

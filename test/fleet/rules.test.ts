@@ -107,13 +107,23 @@ describe('the probe', () => {
   it.each([
     ['is not heard of', ({ light }) => light.at(light.due())],
     ['was cancelled', ({ light, pass }) => light.report('unknown', { pass })],
-    ['is given back', ({ light, pass }) => light.hear({ type: 'unused', pass })],
+    ['is given back', ({ light, pass }) => light.hear({ type: 'gone', id: pass.id })],
     ['begins to wait again', ({ light }) => light.join(['a'])],
   ])('passes to the next call if it %s', (_, lose) => {
     const probe = probing();
     expect(probe.light.due()).toBe(5000 + LOAN_MS);
     lose(probe);
     expect(probe.light.release()).toMatchObject([{ name: 'b', pass: { probe: true } }]);
+  });
+
+  it('follows each new hint, however many have failed', () => {
+    const light = bench().hint(1500).join(['a']);
+    const times = many(4).map(() => {
+      const [{ at, pass }] = light.at(light.due()).release();
+      light.hint(1500, { pass }).join(['a']);
+      return at;
+    });
+    expect(times).toEqual([1500, 3000, 4500, 6000]);
   });
 
   it('is not doubled by a reminder that crossed it', () => {

@@ -1,5 +1,5 @@
 /** What turns a light red, and what turns it back. These rules know no clock and do nothing but change the state. */
-import type { Notice, Reading, Report, Ticket } from './protocol.js';
+import { idOf, type Notice, type Reading, type Report, type Ticket } from './protocol.js';
 import type { Light, Red } from './state.js';
 
 const FAILURES_IN_A_ROW = 3;
@@ -22,7 +22,7 @@ export function hear(light: Light, notice: Notice, now: number): void {
   light.heardAt = now;
   if (notice.type === 'report') hearReport(light, notice, now);
   if (notice.type === 'wait') join(light, notice.ticket, notice.reminder, now);
-  if (notice.type === 'unused') settleLoan(light, notice.pass.id);
+  if (notice.type === 'gone') forget(light, notice.id);
 }
 
 /** Every pass that is out becomes void. */
@@ -43,8 +43,10 @@ function hearReport(light: Light, { at, outcome, retryAt = 0, quota, pass }: Rep
   const hint = Math.min(Math.max(retryAt, quota?.remaining === 0 ? quota.resetAt : 0), now + LONGEST_HINT_MS);
   const failedProbes = light.red?.failedProbes ?? 0;
   if (outcome === 'failed' && probed) {
-    const until = Math.max(hint, now + Math.min(LONGEST_COOLDOWN_MS, FIRST_COOLDOWN_MS * 2 ** (failedProbes + 1)));
-    turnRed(light, { reason: hint > now ? 'wait_hint' : 'failures', until, failedProbes: failedProbes + 1 }, now);
+    // A receiver that names a time knows better than a doubling does.
+    const cooldownMs = Math.min(LONGEST_COOLDOWN_MS, FIRST_COOLDOWN_MS * 2 ** (retryAt > 0 ? 0 : failedProbes + 1));
+    const until = Math.max(hint, now + cooldownMs);
+    turnRed(light, { reason: hint > 0 ? 'wait_hint' : 'failures', until, failedProbes: failedProbes + 1 }, now);
   } else if (hint > Math.max(now, (light.red?.until ?? 0) + SAME_TIME_MS)) {
     turnRed(light, { reason: outcome === 'failed' ? 'wait_hint' : 'quota', until: hint, failedProbes }, now);
   } else if (outcome === 'failed' && !light.red) {
@@ -67,7 +69,7 @@ function noteQuota(light: Light, reading: Reading, readAt: number, now: number):
 }
 
 function join(light: Light, ticket: Ticket, reminder: boolean | undefined, now: number): void {
-  const id = `${ticket.workflowId}#${ticket.call}`;
+  const id = idOf(ticket);
   if (reminder && light.loans.some((loan) => loan.id === id)) return;
   // A call that begins a wait has no use for an earlier pass: its worker died, or its task moved to a new run.
   settleLoan(light, id);
@@ -78,6 +80,11 @@ function join(light: Light, ticket: Ticket, reminder: boolean | undefined, now: 
   if (light.line.length <= LONGEST_LINE) return;
   const last = light.line.reduce((worst, other) => (other.priorityKey >= worst.priorityKey ? other : worst));
   light.line.splice(light.line.indexOf(last), 1);
+}
+
+function forget(light: Light, id: string): void {
+  light.line = light.line.filter((waiter) => waiter.id !== id);
+  settleLoan(light, id);
 }
 
 function settleLoan(light: Light, id: string): void {

@@ -1,8 +1,8 @@
 import {
   condition,
-  continueAsNew,
   defineSignal,
   getExternalWorkflowHandle,
+  makeContinueAsNewFunc,
   setHandler,
   upsertMemo,
   workflowInfo,
@@ -32,7 +32,7 @@ export async function belayerLight(handedOver?: Light): Promise<void> {
     await getExternalWorkflowHandle(waiter.workflowId)
       .signal(LIGHT.answer, answer)
       // The task has ended, so its turn goes to the next.
-      .catch(() => leave && tell([{ type: 'unused', pass: leave.pass }]));
+      .catch(() => tell([{ type: 'gone', id: waiter.id }]));
     sending -= 1;
   };
 
@@ -49,5 +49,7 @@ export async function belayerLight(handedOver?: Light): Promise<void> {
     await condition(() => news, Math.ceil(dueAt - now));
   }
   await condition(() => sending === 0);
-  await continueAsNew<typeof belayerLight>(light);
+  // Left to itself, the next run would begin with the face that this one began with.
+  const memo = { light: faceOf(light, Date.now(), Date.now()) };
+  await makeContinueAsNewFunc<typeof belayerLight>({ memo })(light);
 }

@@ -51,7 +51,13 @@ export type Notice =
   | Report
   /** `reminder`: the call is still in the same wait, so an answer may be on its way to it. */
   | { type: 'wait'; ticket: Ticket; reminder?: boolean }
-  | { type: 'unused'; pass: Pass };
+  /** The call no longer waits, and has no use for a pass. */
+  | { type: 'gone'; id: string };
+
+/** What a light knows a call by. It is also the id of the call's pass. */
+export function idOf({ workflowId, call }: Pick<Ticket, 'workflowId' | 'call'>): string {
+  return `${workflowId}#${call}`;
+}
 
 /** Without `leave`, the light will be red for longer than the call may wait. */
 export interface Answer {

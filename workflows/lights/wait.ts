@@ -10,7 +10,7 @@ import {
 import type { Results } from '../rules/advance.js';
 import type { Route } from '../rules/call.js';
 import type { Runner, Stopped } from '../runner.js';
-import { type Answer, LIGHT, NORMAL_PRIORITY, type Notice, type Ticket } from './protocol.js';
+import { type Answer, idOf, LIGHT, NORMAL_PRIORITY, type Notice, type Ticket } from './protocol.js';
 
 const FIRST_REMINDER_MS = 5000;
 const LAST_REMINDER_MS = 60_000;
@@ -49,7 +49,8 @@ export async function waitForLight(
 
   const answer = mailbox.get(address);
   mailbox.delete(address);
-  if (answer && stopped()) giveBack(answer);
+  // Awaited, because the server drops a signal whose sender has ended.
+  if (stopped()) await sayGone({ light: route.light, call: caller.call });
   if (answer?.leave) return { go: true, pass: answer.leave.pass, waitMs: Math.max(0, answer.leave.at - Date.now()) };
   // With no light to ask, the call writes its own pass, or a worker that still sees red would turn it away again.
   return reached === false ? { go: true, pass: { id: address, issuedAt: Date.now() } } : { go: false };
@@ -66,15 +67,15 @@ function mailboxOf(runner: Runner): Mailbox {
   mailboxes.set(runner, mailbox);
   setHandler(defineSignal<[Answer]>(LIGHT.answer), (answer) => {
     if (mailbox.has(addressOf(answer))) mailbox.set(addressOf(answer), answer);
-    else giveBack(answer);
+    else if (answer.leave) void sayGone(answer);
   });
   return mailbox;
 }
 
 /** Lets the next call go at once, where the light would otherwise wait to hear of this one. */
-function giveBack({ light, leave }: Answer): void {
-  if (!leave) return;
-  const notices: Notice[] = [{ type: 'unused', pass: leave.pass }];
+async function sayGone({ light, call }: Answer): Promise<void> {
+  const notices: Notice[] = [{ type: 'gone', id: idOf({ workflowId: workflowInfo().workflowId, call }) }];
   const signal = (): Promise<void> => getExternalWorkflowHandle(light).signal(LIGHT.notices, notices);
-  CancellationScope.nonCancellable(signal).catch(() => {});
+  // A light that has ended has nothing to forget.
+  await CancellationScope.nonCancellable(signal).catch(() => {});
 }
