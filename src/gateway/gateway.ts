@@ -13,6 +13,8 @@ import { failed, observed, pending, standing, taskOver, toMcpTool, unknownHandle
 import { Session } from './session.js';
 
 const PROGRESS_MS = 5000;
+/** How much longer than its wait a request may take to hear of its call once. Without that, a short wait never would. */
+const FIRST_LOOK_MS = 10_000;
 
 export interface GatewayOptions extends BackendOptions {
   taskId: string;
@@ -116,22 +118,24 @@ export class Gateway {
     const { signal } = waiting;
     const stop = (): void => waiting.abort();
     let ticket: TicketReply = { handle };
+    let deadline: NodeJS.Timeout | undefined;
     const report = (): void => progress(this.#describe(ticket));
     const onChange = (now: TicketReply): void => {
       const isNews = standing(now) !== standing(ticket);
       ticket = now;
+      deadline ??= setTimeout(stop, answerBy - Date.now());
       if (now.request) this.#announce(now.request);
       if (isNews && !signal.aborted) report();
     };
 
     cancelled.throwIfAborted();
     cancelled.addEventListener('abort', stop);
-    const timers = [setTimeout(stop, answerBy - Date.now()), setInterval(report, PROGRESS_MS)];
+    const timers = [setTimeout(stop, answerBy + FIRST_LOOK_MS - Date.now()), setInterval(report, PROGRESS_MS)];
     const outcome = await unlessAborted(session.follow(handle, { signal, justSent, onChange }), signal)
       .catch((error: unknown) => {
         if (!signal.aborted) throw error;
       })
-      .finally(() => timers.forEach(clearTimeout));
+      .finally(() => [...timers, deadline].forEach(clearTimeout));
 
     if (!outcome) return pending(ticket);
     if ('unknown' in outcome) return unknownHandle();

@@ -12,7 +12,7 @@ import { openGateway } from './support.js';
 const answering = (answer, options) =>
   defineTool({ name: 'ask', effect: 'read', inputSchema: { type: 'object' }, execute: () => answer, ...options });
 
-describe.concurrent("a gateway's task", () => {
+describe("a gateway's task", () => {
   test("is served by that gateway alone, and its requests are listed with the app's", async ({ expect }) => {
     const base = randomUUID();
     const options = { approval: ({ gated }) => gated === true };
