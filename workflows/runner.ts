@@ -91,14 +91,13 @@ export class Runner {
   /** Returns no earlier than `time`, unless stopped. */
   async waitUntil(time: number, stopped: Stopped): Promise<void> {
     const ms = time - Date.now();
-    if (ms <= 0) return;
-    if (ms < SHORTEST_TIMER_MS) {
+    if (ms > 0 && ms < SHORTEST_TIMER_MS) {
       const options = { ...REPEATABLE, retry: { maximumAttempts: 1 } };
-      // A pause that fails has lost its worker, which takes longer to notice than the pause would have lasted.
       await this.run('belayerPause', ms, options, stopped).catch(() => undefined);
-    } else {
-      await condition(stopped, ms);
     }
+    // A worker that shuts down cuts its pauses short, and a timer takes over.
+    const rest = time - Date.now();
+    if (rest > 0 && !stopped()) await condition(stopped, rest);
   }
 
   private async run<N extends Name>(
