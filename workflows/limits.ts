@@ -43,7 +43,10 @@ export function nestsTooDeep(value: unknown, levels: number = LIMITS.nesting): b
 /** Why `value` is refused, as a sentence about `subject`; `undefined` if it is within the limits. */
 export function overLimit(subject: string, value: unknown, maxBytes: number): string | undefined {
   if (nestsTooDeep(value)) return `${subject} is nested more than ${LIMITS.nesting} levels deep.`;
-  const bytes = sizeOf(value);
+  return overBytes(subject, sizeOf(value), maxBytes);
+}
+
+export function overBytes(subject: string, bytes: number, maxBytes: number): string | undefined {
   return bytes > maxBytes ? `${subject} is ${formatBytes(bytes)}; the limit is ${formatBytes(maxBytes)}.` : undefined;
 }
 

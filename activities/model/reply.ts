@@ -1,6 +1,6 @@
 /** Reads a model's reply. Whatever it holds, the message that is stored is one that providers will take back. */
 import type { Failure, Json } from '../../workflows/contract.js';
-import { clip, LIMITS, nestsTooDeep } from '../../workflows/limits.js';
+import { clip, LIMITS, nestsTooDeep, overBytes } from '../../workflows/limits.js';
 import { refusal } from '../../workflows/rules/call.js';
 import {
   type FilePart,
@@ -111,6 +111,9 @@ function readInput(given: unknown): Read {
     input: {},
     refusal: refusal(code, message, 'Call again with a JSON object.'),
   });
+  // Measured first, so that input past the limit is neither parsed nor kept in the transcript.
+  const tooLarge = overBytes('The input', Buffer.byteLength(String(given ?? '')), LIMITS.input);
+  if (tooLarge) return { input: {}, refusal: refusal('OVER_LIMIT', tooLarge, 'Send less at once.') };
   const text = String(given ?? '').toWellFormed();
   let input: Json;
   try {

@@ -11,6 +11,7 @@ import {
 } from '@temporalio/client';
 import { type DataConverter, rootCause } from '@temporalio/common';
 import type { Errands } from '../../workflows/activities.js';
+import { MB } from '../../workflows/limits.js';
 import { WORKFLOWS } from '../../workflows/protocol.js';
 import { closableConnection } from './connection.js';
 import { BelayerError } from './error.js';
@@ -29,6 +30,9 @@ export interface Link {
   close(): Promise<void>;
 }
 
+/** The SDK means to set this, but leaves off the prefix, so a page of a list or a history over 4 MB would fail. */
+export const CHANNEL = { 'grpc.max_receive_message_length': 128 * MB };
+
 const CONNECT_TIMEOUT_MS = 4000;
 const LOOK_FOR_WORKER_AFTER_MS = 1500;
 /** A poll lasts a minute, so a worker that has not begun one for longer than this is gone. */
@@ -40,23 +44,32 @@ const GRPC = { notFound: 5, permissionDenied: 7, unavailable: 14, unauthenticate
 export async function openLink(options: ConnectOptions = {}): Promise<Link> {
   const { address, namespace, taskQueue, apiKey, tls } = resolveSettings(options);
   if (options.client) return { temporal: options.client, taskQueue, close: async () => {} };
-  const { connection, close } = closableConnection({ address, apiKey, tls, connectTimeout: CONNECT_TIMEOUT_MS });
+  const { connection, close } = closableConnection({
+    address,
+    apiKey,
+    tls,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    channelArgs: CHANNEL,
+  });
   try {
     await connection.ensureConnected();
   } catch (cause) {
     await close();
-    throw noServer(address, cause);
+    throw noServer(address, cause, Boolean(tls));
   }
   const temporal = new TemporalClient({ connection, namespace, dataConverter: options.dataConverter });
   return { temporal, taskQueue, close };
 }
 
-export function noServer(address: string, cause: unknown): BelayerError {
+export function noServer(address: string, cause: unknown, overTls = false): BelayerError {
   const code = grpcCode(cause);
+  const remedy = overTls
+    ? 'TLS is on, so check TEMPORAL_ADDRESS and TEMPORAL_TLS_*, or set TEMPORAL_TLS=false.'
+    : 'Start one with `belayer dev <app>`, or set TEMPORAL_ADDRESS.';
   const message =
     code === GRPC.unauthenticated || code === GRPC.permissionDenied
       ? `The Temporal server at ${address} refused the credentials. Check TEMPORAL_API_KEY and TEMPORAL_TLS_*.`
-      : `No Temporal server answers at ${address}. Start one with \`belayer dev <app>\`, or set TEMPORAL_ADDRESS.`;
+      : `No Temporal server answers at ${address}. ${remedy}`;
   return new BelayerError('NO_SERVER', message, { cause });
 }
 

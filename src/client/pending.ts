@@ -4,6 +4,9 @@ import { invalid } from './error.js';
 import { explained, type Link } from './link.js';
 import { onOwnQueue } from './queues.js';
 
+/** With memos of 8 KB, a page stays under the 4 MB that a caller's own Temporal client takes. */
+const LARGEST_PAGE = 300;
+
 export interface PendingOptions {
   agent?: string;
   identity?: string;
@@ -35,10 +38,12 @@ export async function listPending(
   const filters = [`WorkflowType = '${WORKFLOWS.request}'`, "ExecutionStatus = 'Running'", onOwnQueue(link)];
   if (before !== undefined) filters.push(`StartTime < '${new Date(before).toISOString()}'`);
 
+  const pageSize = agent === undefined && identity === undefined ? Math.min(LARGEST_PAGE, limit + 20) : LARGEST_PAGE;
+
   return explained(link, async () => {
     const requests = new Map<string, Request>();
     let lastStart = 0;
-    const listed = link.temporal.workflow.list({ query: filters.join(' AND '), pageSize: Math.min(1000, limit + 20) });
+    const listed = link.temporal.workflow.list({ query: filters.join(' AND '), pageSize });
     for await (const { memo, startTime } of listed) {
       // A page takes all that share its last millisecond, so that the next can begin strictly before it.
       if (requests.size >= limit && startTime.getTime() < lastStart)

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { KB, LIMITS, MB } from '../../workflows/limits.js';
+import { QUERIES } from '../../workflows/protocol.js';
 import { requestsOf, useWorker } from '../support/belayer.js';
 import { countingTool, partsOf, range, runsOf, useTemporal } from './support.js';
 
@@ -26,7 +27,7 @@ describe('input past a limit', () => {
   it.each([
     ['too many calls', () => fanOut(LIMITS.parallelCalls + 1), /257 calls; the limit is 256/],
     ['a deep input', () => ({ tool: 'work', input: nested(LIMITS.nesting + 1) }), /nested more than 100 levels/],
-    ['a large input', () => ({ tool: 'work', input: { text: over(LIMITS.input) } }), /the limit is 64 MB/],
+    ['a large input', () => ({ tool: 'work', input: `{"text":"${over(LIMITS.input)}"}` }), /the limit is 64 MB/],
   ])('runs nothing, and the model is told: %s', async (_name, reply, message) => {
     const { tool, calls } = countingTool('work', () => 'done');
     const task = await belayer.start({ tools: [tool], script: [reply, 'Done.'] });
@@ -71,17 +72,31 @@ describe('input past a limit', () => {
   });
 });
 
-it('takes 256 parallel results just under the inline limit', async () => {
-  const result = (n) => `${n} `.padEnd(16 * KB - 2, 'x');
-  const { tool, calls } = countingTool('work', ({ n }) => result(n));
-  const task = await belayer.start({ tools: [tool], script: [fanOut(256), 'Done.'], contextLimit: 2_000_000 });
+it('takes a step whose inline results are together more than a gRPC message', async () => {
+  const result = (n) => `${n} `.padEnd(128 * KB - 2, 'x');
+  const { tool, calls } = countingTool('work', ({ n }) => result(n), { inlineLimit: 128 * KB });
+  const task = await belayer.start({ tools: [tool], script: [fanOut(32), 'Done.'], contextLimit: 2_000_000 });
 
-  expect(await task.result()).toMatchObject({ state: 'completed', meter: { attempts: 256 } });
-  expect(calls).toHaveLength(256);
-  const wrong = (results) => range(256).filter((n) => results[n]?.data !== result(n));
-  expect(wrong(await task.observations())).toEqual([]);
-  expect(wrong(partsOf(task.model.requests.at(-1).prompt, 'tool-result').map(({ output }) => output.value))).toEqual(
-    [],
-  );
+  expect(await task.result()).toMatchObject({ state: 'completed', meter: { attempts: 32 } });
+  expect(calls).toHaveLength(32);
+  const wrong = (results) => range(32).filter((n) => results[n]?.data !== result(n));
+  const told = partsOf(task.model.requests.at(-1).prompt, 'tool-result').map(({ output }) => output.value);
+  expect([wrong(await task.observations()), wrong(told)]).toEqual([[], []]);
   for (const { bytes } of await runsOf(temporal, task.id)) expect(bytes).toBeLessThan(10 * MB);
+});
+
+it('outlives readers whose pages are together more than a gRPC message', async () => {
+  const { tool } = countingTool('work', () => 'x'.repeat(60 * KB), { inlineLimit: 64 * KB });
+  const script = [fanOut(16), 'One.', 'Two.'];
+  const task = await belayer.start({ tools: [tool], script, contextLimit: 1e6 }, { prompt: 'Go.', conversation: true });
+  await task.wait();
+  // Queries that find a workflow task waiting are all answered in the one message that completes it.
+  await belayer.stopWorker();
+  await task.send('Again.');
+  const handle = temporal.workflow.getHandle(task.id);
+  const pages = Promise.all(range(8).map(() => handle.query(QUERIES.page, { log: 'events', from: 0 })));
+  await belayer.restartWorker();
+
+  for (const { entries } of await pages) expect(entries[0].seq).toBe(1);
+  expect(await task.wait()).toMatchObject({ state: 'idle', text: 'Two.' });
 });

@@ -1,26 +1,16 @@
 import { Client, Connection } from '@temporalio/client';
 import { defineTool } from 'belayer';
 import { afterAll, inject } from 'vitest';
+import { CHANNEL } from '../../src/client/link.js';
 import { hash } from '../../workflows/hash.js';
+
+export { runsOf } from '../support/runs.js';
 
 /** A Temporal client for one test file, to see what Belayer's client hides. */
 export function useTemporal() {
-  const connection = Connection.lazy({ address: inject('temporalAddress') });
+  const connection = Connection.lazy({ address: inject('temporalAddress'), channelArgs: CHANNEL });
   afterAll(() => connection.close());
   return new Client({ connection });
-}
-
-/** The histories of a task's runs, oldest first. */
-export async function runsOf(temporal, taskId) {
-  const runs = [];
-  let { runId } = await temporal.workflow.getHandle(taskId).describe();
-  while (runId) {
-    const handle = temporal.workflow.getHandle(taskId, runId);
-    const [{ events }, { historySize }] = await Promise.all([handle.fetchHistory(), handle.describe()]);
-    runs.unshift({ runId, events, bytes: historySize });
-    runId = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
-  }
-  return runs;
 }
 
 /** A blob store in memory. `intercept(taskId, hook)` runs `hook(bytes)` before each of that task's writes and reads. */

@@ -3,12 +3,13 @@ import { describe, expect, it } from 'vitest';
 import { useWorker } from '../support/belayer.js';
 import { countingTool, partsOf, range, runsOf, userTexts, useTemporal } from './support.js';
 
-const belayer = useWorker({ worker: { continueAfter: { events: 150 } } });
+const belayer = useWorker({ worker: { continueAfter: { events: 90 } } });
 const temporal = useTemporal();
 
 describe('the transcript', () => {
   it('is whole on a worker that has never seen the task', async () => {
     const { tool } = countingTool('look', ({ n }) => `seen ${n}`);
+    // Each call adds three events at least, so these alone fill the first run.
     const script = [range(30).map((n) => ({ tool: 'look', input: { n } })), 'One.', 'Two.', 'Three.'];
     const task = await belayer.start({ tools: [tool], script }, { prompt: 'Go.', conversation: true });
     await task.wait();
