@@ -111,14 +111,15 @@ export function row(request: Shown, queued = false): Html {
   </li>`;
 }
 
-/** The start of an input, on one line. */
+/** The start of an input, on one line. Line breaks stay visible, or two commands would read as one. */
 export function gist(input: Json): Content {
-  const short = (json: Json): Content => text(clip(typeof json === 'string' ? json : JSON.stringify(json), 100));
+  const short = (json: Json): Content =>
+    text(clip(typeof json === 'string' ? json : JSON.stringify(json), 100).replace(/\r?\n/g, ' ↵ '));
   if (!isObject(input)) return short(input);
   return Object.entries(input)
     .slice(0, 4)
     .map(
       ([key, json]) =>
-        html`<span class="pair"><span class="quiet">${short(humanized(key))}</span> ${short(json)}</span> `,
+        html`<span class="pair"><span class="quiet">${short(humanized(key))}</span>&nbsp;${short(json)}</span> `,
     );
 }

@@ -7,7 +7,7 @@ import { CAUSES, count } from './words.js';
 export function meterCard({ attempts, byCause, recovered, invalid, model }: Omit<Meter, 'identity'>): Html {
   const causes = (Object.entries(byCause) as [Cause, number][]).sort(([, a], [, b]) => b - a);
   const most = causes[0]?.[1] ?? 0;
-  const tokens = count(model.inputTokens + model.outputTokens, 'token');
+  const tokens = model.inputTokens + model.outputTokens;
   return html`<section class="card">
     <h2>${count(attempts, 'attempt')}${attempts > 0 && ', by cause'}</h2>
     <dl class="chart">${causes.map(
@@ -19,7 +19,7 @@ export function meterCard({ attempts, byCause, recovered, invalid, model }: Omit
     <p class="quiet">
       ${recovered > 0 && `${count(recovered, 'repeat')} answered from the record. `}
       ${invalid > 0 && `${count(invalid, 'invalid call')}. `}
-      ${model.attempts > 0 && `The model: ${count(model.attempts, 'attempt')}, ${tokens}.`}
+      ${model.attempts > 0 && `The model: ${count(model.attempts, 'attempt')}${tokens > 0 ? `, ${count(tokens, 'token')}` : ''}.`}
     </p>
   </section>`;
 }

@@ -26,7 +26,7 @@ const REASONS: Record<NonNullable<LightStatus['reason']>, string> = {
 export function overviewPage({ total, unread }: Usage, lights: LightStatus[], hours: number): Page {
   const tools = Object.entries(total.tools).sort(([, a], [, b]) => firstFailureRate(b) - firstFailureRate(a));
   const body = html`<div class="heading">
-      <div><h1>Overview</h1><p class="quiet">${count(total.tasks, 'task')} open in this period</p></div>
+      <div><h1>Overview</h1><p class="quiet">${count(total.tasks, 'task')} in this period</p></div>
       <nav class="periods" aria-label="Period">${Object.entries(PERIODS).map(
         ([span, label]) =>
           html`<a id="hours-${span}" href="${href('overview', { hours: span })}" aria-current="${String(Number(span) === hours)}">${label}</a>`,
@@ -50,7 +50,7 @@ export function overviewPage({ total, unread }: Usage, lights: LightStatus[], ho
           <h2>Dependencies</h2>
           ${
             lights.length === 0
-              ? html`<p>${badge('success', 'All green')} <span class="quiet">None has had trouble lately.</span></p>`
+              ? html`<p class="facts">${badge('success', 'All green')}<span class="quiet">None has had trouble lately.</span></p>`
               : html`<table>
                 <thead><tr><th>Dependency</th><th>Light</th><th>Why</th></tr></thead>
                 <tbody>${lights.map(lightRow)}</tbody>
@@ -69,7 +69,7 @@ function toolRow(name: string, meter: ToolMeter): Html {
   return html`<tr>
     <th scope="row">${text(name)}<span class="line quiet">${count(meter.firstAttempts, 'call')}</span></th>
     <td><span class="gauge">${bar(rate, 'failure')}<span>${rate > 0 && rate < 0.01 ? '<1' : Math.round(rate * 100)}%</span></span></td>
-    <td>${failures.map(([kind, number]) => html`<div>${FAILURES[kind]} <span class="quiet">×${number}</span></div>`)}</td>
+    <td>${failures.map(([kind, number]) => html`<div>${FAILURES[kind]}&nbsp;<span class="quiet">×${number}</span></div>`)}</td>
   </tr>`;
 }
 

@@ -109,8 +109,8 @@ function why(request: Shown, open: boolean): Html {
 
 function wanted({ request, tool, asked }: Case): Content {
   const { kind, taskId, input, storedInput, abridged, effect, observation } = request;
-  const origin = asked && html`<h3>The user wrote</h3><p class="bubble text">${text(clip(asked, 1000))}</p>`;
-  if (kind === 'model') return origin && html`<section class="card">${origin}</section>`;
+  const origin = asked && html`<p class="bubble text">${text(clip(asked, 1000))}</p>`;
+  if (kind === 'model') return origin && html`<section class="card"><h2>The user wrote</h2>${origin}</section>`;
   const about = [tool?.description && clip(tool.description, 400), effect && EFFECTS[effect]].filter(Boolean).join(' ');
   return html`<section class="card">
     <h2>What the agent asked for</h2>
@@ -119,7 +119,7 @@ function wanted({ request, tool, asked }: Case): Content {
     ${abridged && notice('doubt', 'This may be only a part', html`<p>The whole input can be shown once a worker is running.</p>`)}
     ${value(input)}
     ${observation?.data !== undefined && html`<h3>What came back</h3>${value(observation.data)}`}
-    ${origin}
+    ${origin && html`<h3>The user wrote</h3>${origin}`}
   </section>`;
 }
 
@@ -149,11 +149,14 @@ function verdict(request: Shown, { by, late, observation, next }: Closed, viewin
       : 'Withdrawn: the task ended before anyone decided';
   // A second press of the same button is no rival.
   const rivals = late.filter((other) => other.by !== winner?.by || other.action !== winner?.action);
+  const { person, draft } = viewing;
+  const others = rivals.filter((other) => other.by !== person);
+  // A task that is over records no late decision, so then only the form just sent tells of it.
   const lost =
-    viewing.draft !== undefined && (winner?.by !== viewing.person || winner.action !== viewing.draft.choice.action);
+    others.length < rivals.length || (draft && (winner?.by !== person || winner.action !== draft.choice.action));
   const body = html`${note(winner?.note)}
     ${lost && html`<p role="alert"><b>Your decision came too late, and changed nothing.</b></p>`}
-    ${rivals.map((other) => html`<p>${who(other.by, viewing)} chose “${text(other.action ?? '')}” after that, with no effect.</p>`)}`;
+    ${others.map((other) => html`<p>${who(other.by, viewing)} chose “${text(other.action ?? '')}” after that, with no effect.</p>`)}`;
 
   return html`${notice(lost || !winner ? 'neutral' : 'approval', title, body)}
     ${next && notice('failure', 'It needs a person again', html`<p><a href="${requestHref(next)}">Open the new request</a></p>`)}

@@ -13,10 +13,18 @@ const WAITS = {
 };
 
 export function timeline(taskId: string, events: TaskEvent[]): Html {
-  return html`<ol class="timeline">${events.map((event) => {
+  return html`<ol class="timeline">${withoutEchoes(events).map((event) => {
     const [tone, headline, detail] = entry(taskId, event);
     return html`<li class="${tone}"><div class="when"><p>${headline}</p>${clock(event.at)}</div>${detail}</li>`;
   })}</ol>`;
+}
+
+/** Of a call that succeeded at once, the outcome says all that its one attempt would. */
+function withoutEchoes(events: TaskEvent[]): TaskEvent[] {
+  const ended = new Set(events.flatMap((event) => (event.type === 'observation' ? event.observation.callId : [])));
+  return events.filter(
+    (event) => !(event.type === 'attempt' && event.cause === 'initial' && !event.error && ended.has(event.callId)),
+  );
 }
 
 function entry(taskId: string, event: TaskEvent): Entry {
