@@ -4,7 +4,7 @@ import { httpTool, requestsOf } from '../support/belayer.js';
 
 const REPLIES = {
   '/charge': { status: 429, body: { error: { message: 'Too many requests. Try again shortly.' } } },
-  '/mail': { status: 504, body: { error: { message: 'The mail gateway timed out.' } } },
+  '/mail': { status: 504, body: { error: { message: 'No reply from the relay.' } } },
 };
 
 /** The receiver of the scene's tools. */

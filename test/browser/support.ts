@@ -57,7 +57,8 @@ export function sees(page, words) {
 /** What axe finds, of any impact, and whether the page is wider than its window. */
 export async function flaws(page) {
   await page.evaluate(axe.source);
-  const { violations } = await page.evaluate('axe.run()');
+  // Preloading copies the stylesheets inline, which the page's policy forbids.
+  const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
   const found = violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes.map(({ html }) => html).join()}`);
   const width = await page.evaluate('document.documentElement.scrollWidth');
   return width > page.viewportSize().width ? [...found, `${width} pixels wide`] : found;
