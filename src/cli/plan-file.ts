@@ -5,6 +5,7 @@ import type { Plan } from '../../workflows/contract.js';
 import { formatBytes, LIMITS } from '../../workflows/limits.js';
 import { planProblem } from '../../workflows/rules/plan.js';
 import { invalid } from '../client/error.js';
+import { escaped } from './print.js';
 
 /** Room for comments and indentation around the largest plan. */
 const FILE_BYTES = 2 * LIMITS.plan;
@@ -18,10 +19,12 @@ export async function readPlanFile(path: string): Promise<Plan> {
   };
   // JSON is YAML too. Its own schema refuses what YAML would take for text, such as `[1 2]`.
   const schema = /\.json$/i.test(path) ? 'json' : 'core';
-  const document = parseDocument(await readText(path), { lineCounter, schema, merge: true, prettyErrors: false });
+  const text = await readText(path);
+  const document = parseDocument(text, { lineCounter, schema, merge: true, prettyErrors: false });
   const [mistake] = [...document.errors, ...document.warnings];
   if (mistake) {
-    throw broken(mistake.pos[0], mistake.code === 'MULTIPLE_DOCS' ? 'A file holds one plan.' : `${mistake.message}.`);
+    const cause = mistake.code === 'MULTIPLE_DOCS' ? 'A file holds one plan' : mistake.message;
+    throw broken(mistake.pos[0], `${cause}, at ${excerpt(text, mistake.pos[0])}.`);
   }
 
   visit(document, {
@@ -44,6 +47,16 @@ export async function readPlanFile(path: string): Promise<Plan> {
   if (!problem) return plan as Plan;
   const node = document.getIn(problem.path, true);
   throw broken(isNode(node) ? node.range?.[0] : 0, problem.message);
+}
+
+/** What stands around `offset` on its line. Unusual spaces are spelled out, since they are often the cause. */
+function excerpt(text: string, offset: number): string {
+  const start = Math.max(text.slice(0, offset).lastIndexOf('\n') + 1, offset - 30);
+  const [line = ''] = text.slice(start, offset + 30).split(/\r?\n/);
+  return `\`${line
+    .replaceAll('\t', '\\t')
+    .replace(/[^\S ]/g, escaped)
+    .trim()}\``;
 }
 
 /** Postcodes, phone numbers and long ids look like numbers to YAML, and would lose digits. */
