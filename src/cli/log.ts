@@ -2,6 +2,7 @@
 import { inspect } from 'node:util';
 import { DefaultLogger, type LogEntry, type LogLevel } from '@temporalio/worker';
 import { setUpRuntime } from '../worker/logging.js';
+import { packageRoot } from './manifest.js';
 import { paint, plain, type Style } from './print.js';
 
 const STYLES: Record<LogLevel, Style> = { TRACE: 'dim', DEBUG: 'dim', INFO: 'cyan', WARN: 'yellow', ERROR: 'red' };
@@ -21,8 +22,15 @@ const BOOKKEEPING = new Set([
   'workflowType',
 ]);
 
+/** The frames under a tool's own are the same in every error, and would bury the one that matters. */
+function withoutOwnFrames(text: string): string {
+  const own = ['/@temporalio/', `${packageRoot}/activities/`, `${packageRoot}/dist/`];
+  return text.replace(/\n +at .*/g, (frame) => (own.some((place) => frame.includes(place)) ? '' : frame));
+}
+
 function formatValue(value: unknown): string {
-  return typeof value === 'string' ? JSON.stringify(value) : inspect(value, { breakLength: Infinity, compact: true });
+  if (typeof value === 'string') return JSON.stringify(withoutOwnFrames(value));
+  return inspect(value, { breakLength: Infinity, compact: true });
 }
 
 export function formatEntry({ level, timestampNanos, message, meta = {} }: LogEntry): string {

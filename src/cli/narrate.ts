@@ -24,7 +24,8 @@ export function formatMs(ms: number): string {
 }
 
 export function formatFailure({ kind, code, message }: Failure): string {
-  return `${kind} (${code}): ${message}`;
+  // An HTTP failure's message begins with its status.
+  return message.startsWith(code.replace('_', ' ')) ? `${kind}: ${message}` : `${kind} (${code}): ${message}`;
 }
 
 export function counted(count: number, noun: string): string {

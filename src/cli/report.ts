@@ -39,7 +39,8 @@ export function requestText(
       ['input', tool && JSON.stringify(input)],
       ['cut short', storedInput ? `belayer output ${task} ${storedInput.ref}` : abridged && `belayer status ${task}`],
       ['in doubt', observation?.inDoubt && `Look at the receiver before you decide.${settling}`],
-      ['fix', observation?.error?.suggestedFix],
+      // The usual advice is to try again, which here could act twice.
+      ['fix', (!observation?.inDoubt || request.plainRetry) && observation?.error?.suggestedFix],
       ...extra,
     ]),
   ].join('\n');
