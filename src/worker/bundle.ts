@@ -19,7 +19,10 @@ async function bundle(workflowsPath: string): Promise<{ code: string }> {
     webpackConfigHook(config) {
       // A user's workflows must share one copy of the gate with ours.
       const alias = { ...config.resolve?.alias, 'belayer/workflows$': source('index') };
-      return { ...config, resolve: { ...config.resolve, alias } };
+      // The entry that joins theirs to ours lies in a temporary folder, from which no package can be found.
+      const ours = createRequire(here).resolve.paths('@temporalio/workflow') ?? [];
+      const modules = [...(config.resolve?.modules ?? []), ...ours];
+      return { ...config, resolve: { ...config.resolve, alias, modules } };
     },
   });
   return { code };
