@@ -61,6 +61,8 @@ export function createGate({ agent, identity, context = {}, resume }: GateOption
   if (resume && (resume.belayerGate as GateState | undefined)?.v !== 1) {
     throw misuse('createGate: resume must be what handOver() returned, unchanged.');
   }
+  const tooLarge = overLimit('createGate: context', context, LIMITS.context);
+  if (tooLarge) throw misuse(`${tooLarge} Pass ids, and have the tools look up the rest.`);
   const { namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId } = workflowInfo();
   // Without `resume` a new run counts its steps from 1 again, and must not meet the keys of the last one.
   const seed = hash(namespace, workflowId, firstExecutionRunId, continuedFromExecutionRunId);

@@ -1,0 +1,30 @@
+/** Workflows such as a user would write, for the tests of `belayer/workflows` and for the saved histories. */
+import { CancellationScope, continueAsNew } from '@temporalio/workflow';
+import { createGate } from 'belayer/workflows';
+
+/** Makes each of `batches` in turn. At `'hand over'` and `'start afresh'` it moves on to a new run. */
+export async function ownBatches(options, batches, observations = []) {
+  const gate = createGate(options);
+  for (const [index, batch] of batches.entries()) {
+    if (typeof batch === 'string') {
+      const resume = batch === 'hand over' ? await gate.handOver() : undefined;
+      return continueAsNew({ ...options, resume }, batches.slice(index + 1), observations);
+    }
+    observations.push(...(await gate.batch(batch)));
+  }
+  return { observations, meter: gate.meter() };
+}
+
+/** Undoes a write that did not succeed, even if the workflow has been cancelled. */
+export async function ownSaga(options) {
+  const gate = createGate(options);
+  const booking = await gate.call('book');
+  return booking.success ? [booking] : [booking, await CancellationScope.nonCancellable(() => gate.call('undo'))];
+}
+
+export async function ownMisuse(options, how) {
+  const gate = createGate(options);
+  if (how === 'second gate') createGate(options);
+  if (how === 'early handover') await Promise.all([gate.call('pay'), gate.handOver()]);
+  await gate.call('pay', {}, { cause: how });
+}
