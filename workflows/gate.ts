@@ -185,7 +185,8 @@ export class Gate {
       route,
       pass,
     };
-    const outcome = await this.runner.once('belayerAttempt', input, { timeoutMs, route, summary: leg.tool }, stopped);
+    const options = { timeoutMs, route, pass, summary: leg.tool };
+    const outcome = await this.runner.once('belayerAttempt', input, options, stopped);
     return outcome === 'lost' ? { type: 'lost' } : outcome;
   }
 

@@ -38,7 +38,7 @@ export async function askModel({ runner, state }: Gate, model: ModelState): Prom
       route,
       pass,
     };
-    const sent = await runner.once('belayerModel', input, { timeoutMs, route }, runner.stopped);
+    const sent = await runner.once('belayerModel', input, { timeoutMs, route, pass }, runner.stopped);
     if (sent === undefined) return undefined;
     const outcome = sent === 'lost' ? { type: 'failure' as const, verdict: LOST } : sent;
     round.pass = undefined;

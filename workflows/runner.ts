@@ -9,8 +9,9 @@ import {
 import type { Settings, TaskActivities, TaskRef } from './activities.js';
 import type { EventBody } from './contract.js';
 import { appendEvent } from './journal.js';
+import { PROBE_PRIORITY } from './lights/protocol.js';
 import { KB, MB, sizeOf } from './limits.js';
-import type { Route } from './rules/call.js';
+import type { Pass, Route } from './rules/call.js';
 import type { GateState } from './state.js';
 import { publish } from './telemetry.js';
 
@@ -74,7 +75,7 @@ export class Runner {
   async once<N extends Name>(
     name: N,
     input: Input<N>,
-    { timeoutMs, route, summary }: { timeoutMs: number; route?: Route; summary?: string },
+    { timeoutMs, route, pass, summary }: { timeoutMs: number; route?: Route; pass?: Pass; summary?: string },
     stopped: Stopped,
   ): Promise<Output<N> | 'lost' | undefined> {
     const options: ActivityOptions = {
@@ -83,6 +84,7 @@ export class Runner {
       retry: { maximumAttempts: 1 },
       cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
       taskQueue: route?.queue,
+      priority: pass?.probe ? PROBE_PRIORITY : undefined,
       summary,
     };
     return this.run(name, input, options, stopped).catch(() => 'lost' as const);

@@ -27,7 +27,7 @@ interface Known {
   /** This worker's last report was of a failure. */
   failing?: boolean;
   /** What this worker expects the light to show, `until` it does. */
-  expected?: Pick<Face, 'color' | 'reason' | 'redSince'> & { until: number };
+  expected?: Pick<Face, 'color' | 'reason' | 'voidBefore'> & { until: number };
 }
 
 export function createLights({ dependencies = {} }: App, taskQueue: string): Lights {
@@ -60,7 +60,7 @@ export function createLights({ dependencies = {} }: App, taskQueue: string): Lig
       const retryAt = outcome === 'failed' && verdict?.retryAfterMs ? at + verdict.retryAfterMs : undefined;
       const report: Report = { type: 'report', at, outcome, retryAt, quota: readingOf(quota, light, at), pass };
       const expected = expectationOf(report);
-      if (expected?.color === 'red' || at >= (light.expected?.until ?? 0)) light.expected = expected;
+      if (expected?.voidBefore || at >= (light.expected?.until ?? 0)) light.expected = expected;
       const endsStreak = outcome === 'answered' && (light.failing || light.post.lastFace?.failing);
       if (outcome !== 'unknown') light.failing = outcome === 'failed';
       if (pass || expected || outcome === 'failed' || endsStreak) await light.post.send(report);
@@ -73,10 +73,14 @@ export function createLights({ dependencies = {} }: App, taskQueue: string): Lig
   };
 }
 
-function letsThrough({ color, reason, redSince = 0 }: Partial<Face>, { rate }: Known, pass?: Pass): boolean {
-  if (pass) return pass.issuedAt >= redSince;
-  // A declared rate paces a recovery by itself, and an attempt that is turned away would use up a turn of it.
-  return color === 'green' || (reason === 'recovering' && rate !== undefined);
+function letsThrough(
+  { color, reason, until = 0, voidBefore = 0 }: Partial<Face>,
+  { rate }: Known,
+  pass?: Pass,
+): boolean {
+  // A declared rate paces calls by itself, and an attempt that is turned away would use up a turn of it.
+  if (color === 'amber' && rate !== undefined && (reason === 'recovering' || Date.now() >= until)) return true;
+  return pass ? pass.issuedAt >= voidBefore : color === 'green';
 }
 
 /** A refusal of the request itself shows a receiver that is up. */
@@ -93,12 +97,18 @@ function readingOf(quota: Quota | undefined, { rate }: Known, now: number): Read
   const resetAt = quota.resetAt.getTime();
   if (!Number.isFinite(remaining) || !(resetAt > now)) return undefined;
   if (rate !== undefined && remaining >= Math.floor((rate * (resetAt - now)) / 1000) && remaining > 0) return undefined;
-  return { remaining, limit: Number.isFinite(quota.limit) ? quota.limit : undefined, resetAt };
+  return {
+    remaining,
+    limit: Number.isFinite(quota.limit) ? quota.limit : undefined,
+    resetAt,
+    paced: rate !== undefined,
+  };
 }
 
 function expectationOf({ at, retryAt, quota }: Report): Known['expected'] {
   const until = (end: number): number => Math.min(end, at + OWN_NEWS_MS);
-  if (retryAt !== undefined) return { color: 'red', redSince: at, until: until(retryAt) };
-  if (quota?.remaining === 0) return { color: 'red', redSince: at, until: until(quota.resetAt) };
-  return quota && isLittle(quota) ? { color: 'amber', reason: 'quota', until: until(quota.resetAt) } : undefined;
+  if (retryAt !== undefined) return { color: 'red', voidBefore: at, until: until(retryAt) };
+  if (!quota || !isLittle(quota)) return undefined;
+  const voidBefore = quota.remaining === 0 ? at : undefined;
+  return { color: 'amber', reason: 'quota', voidBefore, until: until(quota.resetAt) };
 }

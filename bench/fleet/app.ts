@@ -20,7 +20,8 @@ export default function fleetApp({ url, storage, crews }: { url: string; storage
       effect: 'idempotent',
       inputSchema: { type: 'object' },
       dependency: throttle === 'none' ? undefined : name,
-      execute: (_input, { taskId, signal }) => fetch(url, { headers: { 'x-task': taskId }, signal }),
+      execute: (_input, { taskId, idempotencyKey, signal }) =>
+        fetch(url, { headers: { 'x-task': taskId, 'idempotency-key': idempotencyKey }, signal }),
     });
     return defineAgent({
       name,

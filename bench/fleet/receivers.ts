@@ -11,6 +11,7 @@ export interface Arrival {
   at: number;
   status: number;
   taskId: string;
+  key: string;
 }
 
 export interface Receiver {
@@ -25,9 +26,12 @@ export async function startReceiver(): Promise<Receiver> {
   const server = createServer((request, response) => {
     const at = Date.now();
     const { status, headers } = current.behaviour(at);
-    current.arrivals.push({ at, status, taskId: String(request.headers['x-task']) });
+    const { 'x-task': taskId, 'idempotency-key': key } = request.headers;
+    current.arrivals.push({ at, status, taskId: String(taskId), key: String(key) });
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end('{}');
   });
+  // Closing an idle connection could cross a request from a slow worker.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,

@@ -141,10 +141,12 @@ async function audit(tasks: Task[], arrivals: Arrival[], calls: number): Promise
     attempts += (await task.result()).meter.attempts;
     for await (const { type } of task.events({ follow: false })) if (type === 'request') escalations += 1;
   }
-  const served = arrivals.filter(({ status }) => status === 200).length;
+  const served = new Set(arrivals.filter(({ status }) => status === 200).map(({ key }) => key)).size;
   return [
     { label: 'escalations', value: escalations, goal: 0 },
-    { label: 'calls neither served once nor escalated', value: Math.abs(calls - served - escalations), invariant: 0 },
-    { label: 'meter − requests', value: Math.abs(attempts - arrivals.length), invariant: 0 },
+    { label: 'calls neither served nor escalated', value: Math.max(0, calls - served - escalations), invariant: 0 },
+    { label: 'requests that the meter missed', value: Math.max(0, arrivals.length - attempts), invariant: 0 },
+    // An attempt on a worker that stalls for seconds is counted as lost, and may have sent nothing.
+    { label: 'attempts that sent no request', value: Math.max(0, attempts - arrivals.length), goal: 0 },
   ];
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { latch } from '../scale/support.js';
+import { latch, runsOf } from '../scale/support.js';
 import { eventually } from '../support/belayer.js';
 import { OK, resultsOf, useFleet } from './fleet.js';
 
@@ -8,6 +8,7 @@ const dependencies = {
   pair: { concurrency: 2 },
   tiers: { concurrency: 1 },
   tenants: { concurrency: 1 },
+  probed: { rate: '100/s' },
   lifted: { concurrency: 1 },
 };
 const { belayer, service, temporal } = useFleet({ dependencies, worker: { continueAfter: { events: 60 } } });
@@ -64,6 +65,18 @@ describe.concurrent("a dependency's queue", () => {
     api.open();
     await resultsOf(tasks);
     expect(api.callers().slice(1)).toEqual(['high', 'high', 'normal', 'normal', 'low', 'low']);
+  });
+
+  it('takes the probe of a low-priority task ahead of any backlog', async () => {
+    await using api = await service(OK, { name: 'probed' });
+    await api.turnRed(1);
+    api.reply = OK;
+    const task = await api.call('a', { priority: 'low' });
+    await task.result();
+    const events = (await runsOf(temporal, task.id)).flatMap((run) => run.events);
+    const scheduled = events.map((event) => event.activityTaskScheduledEventAttributes);
+    const probe = scheduled.findLast((activity) => activity?.activityType.name === 'belayerAttempt');
+    expect(probe).toMatchObject({ taskQueue: { name: `${belayer.taskQueue}:probed` }, priority: { priorityKey: 1 } });
   });
 
   it('shares a backlog between identities', async () => {

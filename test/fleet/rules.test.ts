@@ -184,6 +184,13 @@ describe('amber', () => {
     expect(light.at(30_000).names()).toEqual(['low']);
   });
 
+  it('needs no probe after a quota that a declared rate paces', () => {
+    const quota = { remaining: 0, limit: 100, resetAt: T0 + 3000, paced: true };
+    const light = bench().report('answered', { quota }).join(['a', 'b']);
+    expect([light.names(), light.face().color, light.due()]).toEqual([[], 'amber', 3000]);
+    expect(light.at(3000).names()).toEqual(['a', 'b']);
+  });
+
   it('believes the lower of two readings that crossed, and a later one that is higher', () => {
     const light = bench().quota(4, 60_000).at(10).quota(5, 60_000);
     expect(light.face().remaining).toBe(4);

@@ -40,7 +40,8 @@ function hearReport(light: Light, { at, outcome, retryAt = 0, quota, pass }: Rep
   }
   if (quota && quota.resetAt > now) noteQuota(light, quota, at, now);
 
-  const hint = Math.min(Math.max(retryAt, quota?.remaining === 0 ? quota.resetAt : 0), now + LONGEST_HINT_MS);
+  const refillAt = quota?.remaining === 0 && !quota.paced ? quota.resetAt : 0;
+  const hint = Math.min(Math.max(retryAt, refillAt), now + LONGEST_HINT_MS);
   const failedProbes = light.red?.failedProbes ?? 0;
   if (outcome === 'failed' && probed) {
     // A receiver that names a time knows better than a doubling does.

@@ -12,6 +12,9 @@ export const LIGHT = {
 /** Temporal's default priority key. A smaller one goes first. */
 export const NORMAL_PRIORITY = 3;
 
+/** Everyone waits for the probe, so it must not wait behind them in the dependency's queue. */
+export const PROBE_PRIORITY = { priorityKey: 1, fairnessKey: 'belayer.probe' };
+
 /** The workflow ids of an app's lights are this, the dependency's name and, after a slash, any partition. */
 export function lightPrefix(taskQueue: string): string {
   return `belayer-light/${taskQueue}/`;
@@ -22,6 +25,8 @@ export interface Reading {
   remaining: number;
   limit?: number;
   resetAt: number;
+  /** The dependency has a declared rate, so calls can go on at the reset without a probe. */
+  paced?: boolean;
 }
 
 /** How one attempt ended. `unknown` says nothing about the receiver, as when the task was cancelled. */
@@ -73,8 +78,8 @@ export interface Face {
   reason?: 'wait_hint' | 'failures' | 'quota' | 'recovering';
   /** Red: when the probe may go. Amber: when the quota resets, or recovery ends. */
   until?: number;
-  /** A pass issued before this is void. */
-  redSince?: number;
+  /** A pass issued before this is not honoured. */
+  voidBefore?: number;
   /** Failures are being counted, so a success is news. */
   failing?: boolean;
   remaining?: number;

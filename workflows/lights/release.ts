@@ -49,7 +49,8 @@ function expire(light: Light, now: number): void {
   if (!light.quota || light.quota.resetAt > now) return;
   light.quota = undefined;
   // Nobody knows the size of the new quota until one call has been to see.
-  if (scarce && light.line.length > 0) turnRed(light, { reason: 'quota', until: now, failedProbes: 0 }, now);
+  const probe = scarce && !scarce.paced && light.line.length > 0;
+  if (probe) turnRed(light, { reason: 'quota', until: now, failedProbes: 0 }, now);
 }
 
 function releaseOnRed(light: Light, red: Red, now: number): Release[] {

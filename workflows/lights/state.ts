@@ -56,9 +56,10 @@ export function scarceQuota({ quota, loans }: Light): Reading | undefined {
 export function faceOf(light: Light, now: number, dueAt: number): Face {
   const { red, quota, line, streak, troubledAt } = light;
   const common = { v: 1, waiting: line.length, failing: streak && true } as const;
-  if (red) return { ...common, color: 'red', reason: red.reason, until: red.until, redSince: red.since, dueAt };
+  if (red) return { ...common, color: 'red', reason: red.reason, until: red.until, voidBefore: red.since, dueAt };
   const amber = { ...common, color: 'amber', remaining: quota?.remaining, dueAt } as const;
-  if (scarceQuota(light)) return { ...amber, reason: 'quota', until: quota?.resetAt };
+  const voidBefore = quota?.remaining === 0 ? quota.readAt : undefined;
+  if (scarceQuota(light)) return { ...amber, reason: 'quota', until: quota?.resetAt, voidBefore };
   if (now < troubledAt + RECOVERY_MS) return { ...amber, reason: 'recovering', until: troubledAt + RECOVERY_MS };
   return { ...common, color: 'green' };
 }
