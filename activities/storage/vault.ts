@@ -8,6 +8,9 @@ import type { BlobStore } from './blob-store.js';
 /** In each folder, names the task that the folder belongs to. */
 export const OWNER = 'owner';
 
+/** Marks a folder that a task of the same id and namespace, on another server, has written to as well. */
+export const SHARED = 'shared';
+
 export interface Owner {
   v: 1;
   namespace: string;
@@ -99,7 +102,10 @@ export class Vault {
     const { claimed } = memoryOf(this.store);
     if (claimed.has(this.folder)) return;
     const owner: Owner = { v: 1, namespace: this.namespace, namespaceId: this.namespaceId, taskId: this.taskId };
-    await this.store.put(`${this.folder}/${OWNER}`, Buffer.from(JSON.stringify(owner)));
+    const bytes = Buffer.from(JSON.stringify(owner));
+    const first = await this.store.get(`${this.folder}/${OWNER}`);
+    if (!first || !bytes.equals(first))
+      await this.store.put(`${this.folder}/${first ? SHARED : OWNER}`, first ?? bytes);
     claimed.set(this.folder, true);
   }
 }
