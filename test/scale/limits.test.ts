@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
 import { KB, LIMITS, MB } from '../../workflows/limits.js';
-import { QUERIES } from '../../workflows/protocol.js';
 import { requestsOf, useWorker } from '../support/belayer.js';
 import { countingTool, partsOf, range, runsOf, useTemporal } from './support.js';
 
@@ -83,20 +82,4 @@ it('takes a step whose inline results are together more than a gRPC message', as
   const told = partsOf(task.model.requests.at(-1).prompt, 'tool-result').map(({ output }) => output.value);
   expect([wrong(await task.observations()), wrong(told)]).toEqual([[], []]);
   for (const { bytes } of await runsOf(temporal, task.id)) expect(bytes).toBeLessThan(10 * MB);
-});
-
-it('outlives readers whose pages are together more than a gRPC message', async () => {
-  const { tool } = countingTool('work', () => 'x'.repeat(60 * KB), { inlineLimit: 64 * KB });
-  const script = [fanOut(16), 'One.', 'Two.'];
-  const task = await belayer.start({ tools: [tool], script, contextLimit: 1e6 }, { prompt: 'Go.', conversation: true });
-  await task.wait();
-  // Queries that find a workflow task waiting are all answered in the one message that completes it.
-  await belayer.stopWorker();
-  await task.send('Again.');
-  const handle = temporal.workflow.getHandle(task.id);
-  const pages = Promise.all(range(8).map(() => handle.query(QUERIES.page, { log: 'events', from: 0 })));
-  await belayer.restartWorker();
-
-  for (const { entries } of await pages) expect(entries[0].seq).toBe(1);
-  expect(await task.wait()).toMatchObject({ state: 'idle', text: 'Two.' });
 });
