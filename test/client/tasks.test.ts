@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { connect } from 'belayer/client';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { decideNext, eventsOf, eventually, useWorker } from '../support/belayer.js';
 import { serve } from '../support/http.js';
@@ -211,8 +211,12 @@ it('waits for a task that has begun, through the absence of its worker', async (
   await task.wait();
   await belayer.stopWorker();
   await task.send('Anyone?');
-  const answered = task.wait();
-  await failsWith(task.status(), 'NO_WORKER', 'Start one with');
+  await using temporal = temporalClient();
+  // The server takes minutes to forget a worker's polls.
+  vi.spyOn(temporal.workflowService, 'describeTaskQueue').mockResolvedValue({ pollers: [] });
+  const looked = vi.spyOn(temporal.workflowService, 'getWorkflowExecutionHistory');
+  const answered = (await connect(temporal)).task(task.id).wait();
+  await eventually(() => expect(looked).toHaveResolved());
   await belayer.restartWorker();
 
   expect((await answered).text).toBe('Re: Anyone?');
