@@ -3,6 +3,8 @@
  *
  *   OPENAI_API_KEY=… STRIPE_SECRET_KEY=sk_test_… npx belayer dev examples/support/app.ts
  *   npx belayer run support 'Refund my last payment.' --context '{"tenant":"acme","customer":"cus_…"}'
+ *
+ * A refund over $100 then waits for `belayer approve` with `--by manager`.
  */
 import { openai } from '@ai-sdk/openai';
 import { defineAgent, defineApp, defineTool, type LanguageModel, type Scope, ToolError } from 'belayer';
