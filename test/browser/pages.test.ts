@@ -160,3 +160,32 @@ it('shows markup from users, models and tools as text, and spells out unseen cha
   await sees(page, 'Conversation and timeline');
   await showsAsText('id', 'prompt', 'reason', 'note', 'value');
 });
+
+it('says when an input is too large to show, and offers all of it but no edit', async () => {
+  const input = { body: `${'a'.repeat(300_000)}middle${'z'.repeat(300_000)}` };
+  await using refund = await gated(shared, input);
+  const page = await open(requestPath(refund.request));
+  await sees(page, 'Only the start and the end are shown');
+  expect(await page.locator('#decide .button').allTextContents()).toEqual(['Approve', 'Reject…', 'Stop the task…']);
+  const whole = await page.getByRole('link', { name: 'Open the whole input' }).getAttribute('href');
+  expect(await (await page.request.get(whole)).json()).toEqual(input);
+  await press(page, 'Approve');
+  await refund.task.result();
+  expect(refund.requests.map(({ json }) => json)).toEqual([input]);
+});
+
+it('finds a request far back in a long task, and pages through the events', { timeout: 240_000 }, async () => {
+  await using refund = await gated(shared, {}, {}, { prompt: 'The first words.' });
+  const handle = shared.link.temporal.workflow.getHandle(refund.task.id);
+  for (let n = 0; n < 500; n += 1) await handle.signal('decision', { requestId: 'another', action: 'approve' });
+  const page = await open(requestPath(refund.request));
+  await press(page, 'Approve');
+  await sees(page, 'refund succeeded');
+  await refund.task.result();
+
+  await page.locator('#task').click();
+  await sees(page, 'Approved by ops');
+  expect(await page.getByText('The first words.').count()).toBe(0);
+  await press(page, 'Show earlier events');
+  await sees(page, 'The first words.');
+});
