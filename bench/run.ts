@@ -1,0 +1,86 @@
+/**
+ * Belayer's cost for each step, beside its peers. `npm run bench -- [--rounds 5] [single|stock|many…]`
+ * It fails if a side skips or repeats a step, and never over a time.
+ */
+import { parseArgs } from 'node:util';
+import { MB } from '../workflows/limits.js';
+import { aim, chosen, median, round, show, showMachine, startStage } from './harness.js';
+import { startEndpoint } from './speed/endpoint.js';
+import { demandPeers, type SideName, startSide } from './speed/sides.js';
+
+interface Workload {
+  server: 'tuned' | 'stock';
+  tasks: number;
+  steps: number;
+  sides: SideName[];
+}
+
+const FAST_LANES: SideName[] = ['fast lane: model', 'fast lane: model and reads'];
+const WORKLOADS: Record<string, Workload> = {
+  single: { server: 'tuned', tasks: 1, steps: 50, sides: ['two empty activities', 'Belayer', 'plugin', ...FAST_LANES] },
+  stock: { server: 'stock', tasks: 1, steps: 50, sides: ['Belayer', 'plugin'] },
+  many: { server: 'tuned', tasks: 50, steps: 10, sides: ['Belayer', 'plugin'] },
+};
+
+const { values, positionals } = parseArgs({
+  options: { rounds: { type: 'string', default: '5' } },
+  allowPositionals: true,
+});
+if (!/^[1-9]\d*$/.test(values.rounds)) throw new Error(`--rounds must be a positive integer, got ${values.rounds}.`);
+const workloads = chosen(WORKLOADS, positionals);
+demandPeers();
+
+type Medians = Partial<Record<SideName, { ms: number; historyMb: number }>>;
+
+async function measure({ server, tasks, steps, sides: names }: Workload): Promise<Medians> {
+  await using stage = await startStage(server);
+  await using endpoint = await startEndpoint();
+  const sides = await Promise.all(
+    names.map(async (name) => ({
+      name,
+      ...(await startSide(name, stage, endpoint)),
+      times: [] as number[],
+      sizes: [] as number[],
+    })),
+  );
+  try {
+    for (const { run } of sides) await run(10, 10);
+    // The sides take turns, so that a slow minute of the machine falls on all alike.
+    for (let rounds = Number(values.rounds); rounds > 0; rounds -= 1) {
+      for (const { run, times, sizes } of sides) {
+        const { ms, historyBytes } = await run(tasks, steps);
+        times.push(ms / (tasks * steps));
+        sizes.push(historyBytes / MB);
+      }
+    }
+  } finally {
+    await Promise.all(sides.map(({ stop }) => stop()));
+  }
+  for (const { name, times, sizes } of sides) {
+    const figures = tasks === 1 ? times : times.map((ms) => 1000 / ms);
+    const range = `${round(Math.min(...figures))} to ${round(Math.max(...figures))}`;
+    const unit = tasks === 1 ? 'ms a step' : 'steps/s';
+    show(`${name}, ${unit}`, median(figures), `(${range}), history ${round(median(sizes))} MB`);
+  }
+  return Object.fromEntries(
+    sides.map(({ name, times, sizes }) => [name, { ms: median(times), historyMb: median(sizes) }]),
+  );
+}
+
+showMachine();
+const results: Record<string, Medians> = {};
+for (const [name, workload] of workloads) {
+  console.log(`\n${name}: ${workload.tasks} × ${workload.steps} steps, ${workload.server} server`);
+  results[name] = await measure(workload);
+}
+
+const ms = (workload: string, side: SideName): number => results[workload]?.[side]?.ms ?? Number.NaN;
+const TARGETS: Parameters<typeof aim>[] = [
+  ['Belayer ÷ two empty activities', ms('single', 'Belayer') / ms('single', 'two empty activities'), 'at most', 1.35],
+  ['times as fast as the plugin', ms('single', 'plugin') / ms('single', 'Belayer'), 'at least', 1.7],
+  ['the same, each as it comes', ms('stock', 'plugin') / ms('single', 'Belayer'), 'at least', 3.5],
+  ['the same, 50 tasks at once', ms('many', 'plugin') / ms('many', 'Belayer'), 'at least', 1.6],
+  ['history of 50 steps, MB', results.single?.Belayer?.historyMb ?? Number.NaN, 'at most', 0.35],
+];
+console.log('\ntargets');
+for (const target of TARGETS) if (!Number.isNaN(target[1])) aim(...target);
