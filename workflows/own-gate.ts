@@ -1,11 +1,4 @@
-import {
-  ApplicationFailure,
-  CancellationScope,
-  defineQuery,
-  defineSignal,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { Cause, Failure, Json, Meter, Observation, Status } from './contract.js';
 import { Gate } from './gate.js';
 import { archive } from './handover.js';
@@ -15,6 +8,7 @@ import { QUERIES, SIGNALS } from './protocol.js';
 import type { NewCall } from './rules/advance.js';
 import { refusal } from './rules/call.js';
 import { CAUSES } from './rules/meter.js';
+import { onSignal } from './signals.js';
 import { type GateState, newGateState } from './state.js';
 
 /** A gate's keys, operations and meter, for the next run. Pass it on as it is. */
@@ -69,7 +63,7 @@ export function createGate({ agent, identity, context = {}, resume }: GateOption
   const state = (resume?.belayerGate as GateState | undefined) ?? newGateState({ agent, identity, context }, seed);
   const gate = new Gate(state);
   // A handler runs in the root scope, and judging a decision must outlast the workflow's cancellation.
-  setHandler(defineSignal<[unknown]>(SIGNALS.decision), (raw) => {
+  onSignal(SIGNALS.decision, (raw) => {
     void CancellationScope.nonCancellable(async () => gate.desk.receive(raw));
   });
   setHandler(defineQuery<Status>(QUERIES.status), () => gate.status(state.stop ?? 'running'));
@@ -111,10 +105,16 @@ function toNewCall({ tool, input = {}, cause }: GateCall, position: number): New
   if (cause !== undefined && !CAUSES.includes(cause)) {
     throw misuse(`A call's cause must be one of ${CAUSES.join(', ')}, got ${JSON.stringify(cause)}.`);
   }
-  const problem =
-    position < LIMITS.parallelCalls
-      ? overLimit('The input', input, PAYLOAD_BYTES)
-      : `A batch may have ${LIMITS.parallelCalls} calls.`;
-  if (!problem) return { tool, input: JSON.parse(JSON.stringify(input)), cause };
-  return { tool, input: null, prepared: { tool, input: null, refusal: refusal('OVER_LIMIT', problem) } };
+  const refused = (code: string, problem: string): NewCall => ({
+    tool,
+    input: null,
+    prepared: { tool, input: null, refusal: refusal(code, problem) },
+  });
+  if (position >= LIMITS.parallelCalls) return refused('OVER_LIMIT', `A batch may have ${LIMITS.parallelCalls} calls.`);
+  try {
+    const problem = overLimit('The input', input, PAYLOAD_BYTES);
+    return problem ? refused('OVER_LIMIT', problem) : { tool, input: JSON.parse(JSON.stringify(input)), cause };
+  } catch (error) {
+    return refused('INVALID_INPUT', `The input is not JSON: ${(error as Error).message}`);
+  }
 }

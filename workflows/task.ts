@@ -1,11 +1,4 @@
-import {
-  CancellationScope,
-  continueAsNew,
-  defineQuery,
-  defineSignal,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, continueAsNew, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
 import { AgentProgram, type AgentState, newAgentState } from './agent.js';
 import type { Status } from './contract.js';
 import { Gate } from './gate.js';
@@ -15,6 +8,7 @@ import { newPlanState, PlanProgram, type PlanState } from './plan.js';
 import type { Ending, Program } from './program.js';
 import { modeOf, QUERIES, SIGNALS, type TaskInput } from './protocol.js';
 import { newSessionState, SessionProgram, type SessionState } from './session.js';
+import { onSignal } from './signals.js';
 import { newGateState } from './state.js';
 
 type ProgramState = { agent: AgentState } | { plan: PlanState } | { session: SessionState };
@@ -43,9 +37,7 @@ export async function belayerTask(input: TaskInput | Handover<ProgramState>): Pr
     const deliver = ([name, payload]: Signal): void => handlers[name as keyof typeof handlers](payload);
     const relay = new Relay(gate, snapshot.program, deliver);
     for (const signal of 'late' in input ? input.late : []) deliver(signal);
-    for (const name of Object.keys(handlers)) {
-      setHandler(defineSignal<[unknown]>(name), (payload) => relay.receive([name, payload]));
-    }
+    for (const name of Object.keys(handlers)) onSignal(name, (payload) => relay.receive([name, payload]));
 
     const outcome = await Promise.race([runToEnd(gate, program, relay), relay.whenDue()]);
     if ('late' in outcome) return continueAsNew(outcome);

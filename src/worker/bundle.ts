@@ -5,6 +5,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { DataConverter } from '@temporalio/common';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { cacheDirectory } from '../server/find-program.js';
 
@@ -12,9 +13,12 @@ const here = fileURLToPath(import.meta.url);
 const directory = resolve(dirname(here), '../../workflows');
 const source = (name: string): string => join(directory, name + extname(here));
 
-async function bundle(workflowsPath: string): Promise<{ code: string }> {
+type Converters = Pick<DataConverter, 'payloadConverterPath' | 'failureConverterPath'>;
+
+async function bundle(workflowsPath: string, converters: Converters = {}): Promise<{ code: string }> {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
+    ...converters,
     logger: new DefaultLogger('ERROR'),
     webpackConfigHook(config) {
       // A user's workflows must share one copy of the gate with ours.
@@ -47,15 +51,21 @@ async function cachedBundle(): Promise<{ code: string }> {
   return built;
 }
 
-/** Our workflows, together with those that `workflowsPath` exports. */
-export async function bundleWorkflows(workflowsPath?: string): Promise<{ code: string }> {
-  if (workflowsPath === undefined) return cachedBundle();
+/** Our workflows, together with those that `workflowsPath` exports, and the app's converters. */
+export async function bundleWorkflows(
+  workflowsPath?: string,
+  { payloadConverterPath, failureConverterPath }: Converters = {},
+): Promise<{ code: string }> {
+  const converters = { payloadConverterPath, failureConverterPath };
+  if (workflowsPath === undefined) {
+    return payloadConverterPath || failureConverterPath ? bundle(source('bundle'), converters) : cachedBundle();
+  }
   const folder = await mkdtemp(join(tmpdir(), 'belayer-'));
   try {
     const entry = join(folder, 'workflows.js');
     const paths = [resolve(workflowsPath), source('bundle')];
     await writeFile(entry, paths.map((path) => `export * from ${JSON.stringify(path)};\n`).join(''));
-    return await bundle(entry);
+    return await bundle(entry, converters);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

@@ -82,7 +82,7 @@ export async function createWorker(app: App, options: WorkerOptions = {}): Promi
 
   try {
     const [workflowBundle] = await Promise.all([
-      options.temporal?.workflowBundle ?? bundleWorkflows(options.workflowsPath),
+      options.temporal?.workflowBundle ?? bundleWorkflows(options.workflowsPath, app.dataConverter),
       ...[...toolsOf(app), ...sources].map((part) => part.start?.()),
     ]);
     const history = { events: 3000, bytes: 3 * MB, ...options.continueAfter };

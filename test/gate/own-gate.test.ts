@@ -37,6 +37,11 @@ describe.concurrent('the gate in a workflow of your own', () => {
     expect(await workflow.task.observations()).toEqual(observations);
   });
 
+  it('answers an input that is not JSON with an observation', async () => {
+    const workflow = await start('ownBigInt', { tools: [countingTool('pay', () => 'paid').tool] });
+    expect(await workflow.result()).toMatchObject({ status: 'invalid', attempts: 0, error: { code: 'INVALID_INPUT' } });
+  });
+
   it('reuses no key in a run that starts afresh', async () => {
     await using receiver = await receiverOf();
     const tools = [receiver.tool('pay', 'idempotent')];

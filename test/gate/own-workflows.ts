@@ -22,6 +22,10 @@ export async function ownSaga(options) {
   return booking.success ? [booking] : [booking, await CancellationScope.nonCancellable(() => gate.call('undo'))];
 }
 
+export async function ownBigInt(options) {
+  return createGate(options).call('pay', { cents: 10n });
+}
+
 export async function ownMisuse(options, how) {
   const gate = createGate(options);
   if (how === 'second gate') createGate(options);
