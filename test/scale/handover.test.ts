@@ -39,6 +39,18 @@ describe.concurrent('a task that moves from run to run', () => {
     expect(later).toEqual(followed.slice(3));
   });
 
+  it('meets an operation of an earlier run again when a person retries its conflict', async () => {
+    const refund = countingTool('refund', () => 'receipt', { operation: ({ order }) => order });
+    const ask = (cents) => ({ tool: 'refund', input: { order: 'a', cents } });
+    const task = await belayer.start({ tools: [refund.tool, look().tool] }, { plan: [ask(5), ...filler(), ask(6)] });
+
+    await decideNext(task, { action: 'retry' });
+    const again = await decideNext(task, { action: 'skip' });
+    expect(again.observation.status).toBe('conflict');
+    expect(refund.calls).toHaveLength(1);
+    await expectRuns(task, 2);
+  });
+
   it('recovers an operation of an earlier run, and refuses other input for it', async () => {
     const refund = countingTool('refund', () => 'receipt', { operation: ({ order }) => order });
     const ask = (cents) => ({ tool: 'refund', input: { order: 'a', cents } });

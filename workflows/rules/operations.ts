@@ -62,6 +62,8 @@ export function enter(call: Call, world: World): Move {
   const { operationId: id, inputHash } = leg;
   const earlier = ledger.operations[id] ?? leg.archived;
   const same = earlier?.inputHash === inputHash;
+  // A call that ends in a conflict may be retried, and must then meet the same operation.
+  if (earlier) ledger.operations[id] = earlier;
   leg.archived = undefined;
 
   if (earlier?.doubt && same) return resumeDoubt(call, earlier, earlier.doubt, world);
