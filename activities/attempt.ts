@@ -10,6 +10,7 @@ import { readQuota } from './failure/quota.js';
 import { describeForLog } from './failure/redact.js';
 import { isClassified } from './failure/tool-error.js';
 import { agentOf, type Host, scopeOf, vaultOf } from './host.js';
+import { isAxiosResponse } from './json.js';
 import { bounded, judgeFailure, mayBegin } from './lifeline.js';
 import { retryOptions, withRetryIf } from './policy.js';
 import { Refusal, reopen } from './prepare.js';
@@ -97,9 +98,7 @@ async function unwrap(value: unknown): Promise<unknown> {
       return text;
     }
   }
-  const isAxios =
-    typeof value === 'object' && value && ['data', 'status', 'config', 'request'].every((key) => key in value);
-  return isAxios ? (value as { data: unknown }).data : value;
+  return isAxiosResponse(value) ? value.data : value;
 }
 
 export async function reconcile(

@@ -4,7 +4,13 @@ import { LIMITS } from '../workflows/limits.js';
 import { presentable } from './failure/message.js';
 import { requestSecrets } from './failure/secrets.js';
 
+const AXIOS_RESPONSE = ['data', 'status', 'config', 'request'];
+
 const stringify = configure({ deterministic: false, maximumDepth: LIMITS.nesting });
+
+export function isAxiosResponse(value: unknown): value is { data: unknown } {
+  return typeof value === 'object' && value !== null && AXIOS_RESPONSE.every((key) => key in value);
+}
 
 function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
   const original = this[key];
@@ -13,6 +19,8 @@ function plain(this: Record<string, unknown>, key: string, value: unknown): unkn
   if (original instanceof Error) {
     return { name: original.name, message: presentable(String(original.message), requestSecrets(original)) };
   }
+  // So does its response.
+  if (isAxiosResponse(original)) return toJson(original.data);
   if (typeof value === 'bigint') return value.toString();
   // Providers refuse a whole request over one unpaired surrogate.
   if (typeof value === 'string') return value.toWellFormed();

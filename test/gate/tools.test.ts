@@ -32,6 +32,11 @@ describe.concurrent('a write runs once, and its task goes on', () => {
       () => ({ toJSON: () => JSON.parse('{') }),
       { status: 'ok', data: { omitted: expect.any(String) } },
     ],
+    [
+      "returns axios's responses in a list",
+      () => [{ data: 'body', status: 200, config: { headers: { Authorization: 'Bearer secret' } }, request: {} }],
+      { data: ['body'] },
+    ],
     ['returns 3 MB', () => HUGE, { status: 'ok', stored: { bytes: HUGE.length } }],
     [
       'throws 3 MB',
