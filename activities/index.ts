@@ -32,7 +32,7 @@ export function createActivities(host: Host): Activities {
     async belayerModel(input) {
       const model = findAgent(host, input.task.agent)?.model;
       const outcome = await traceModel(input, model, () => modelStep(host, transcripts, input));
-      if (outcome.type === 'reply') countTokens(input.task, outcome.usage);
+      if ('usage' in outcome && outcome.usage) countTokens(input.task, outcome.usage);
       return outcome;
     },
     belayerJudge: (input) => judge(host, input),

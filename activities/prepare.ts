@@ -178,6 +178,9 @@ async function resolveRefs(vault: Vault, input: Json, results: Record<string, Re
   const whole = new Map<string, Json>();
   for (const id of referredSteps(input)) {
     const { data = null, stored } = results[id] ?? {};
+    if (stored && !(await vault.find(stored.ref))) {
+      refuse('MISSING_OUTPUT', `The blob store does not have the result of "${id}". Retry, or edit the input.`);
+    }
     whole.set(id, stored ? await vault.getValue(stored) : data);
   }
   return mapRefs(input, (ref) => {

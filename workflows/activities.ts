@@ -101,7 +101,9 @@ export interface Reply {
 
 /** `unsent`: the failure came before the model was called, so it is no attempt. */
 export type ModelOutcome =
-  Reply | { type: 'failure'; verdict: Verdict; unsent?: boolean } | Extract<NotStarted, { reason: 'late' | 'held' }>;
+  | Reply
+  | { type: 'failure'; verdict: Verdict; unsent?: boolean; usage?: Reply['usage'] }
+  | Extract<NotStarted, { reason: 'late' | 'held' }>;
 
 export interface ToolListing {
   name: string;
@@ -133,7 +135,7 @@ export interface TaskActivities extends LightActivities {
     target?: Omit<Target, 'input'>;
   }): Promise<{ refused: string } | { edit?: Prepared; result?: Result }>;
   /** Joins uploaded chunks into messages, and moves their files to the blob store. */
-  belayerAdmit(input: { upload: string[] }): Promise<{ content: Content; text: string }>;
+  belayerAdmit(input: { upload: string[] }): Promise<{ content: Content; text: string } | { refused: string }>;
   /** Puts a result in the blob store, for a plan step that refers to more than a payload holds. */
   belayerStore(value: Json): Promise<Stored>;
   belayerPause(ms: number): Promise<void>;

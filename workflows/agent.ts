@@ -105,6 +105,7 @@ export class AgentProgram implements Program {
         : { content: { messages: incoming.messages }, text: lastUserText(incoming.messages) };
     if (!admitted) return;
     this.state.inbox.waiting.shift();
+    if ('refused' in admitted) return log.warn(`A message was dropped. ${admitted.refused}`);
     appendMessages(task.journal, admitted.content);
     if (incoming.history) return;
     task.turn += 1;

@@ -56,11 +56,11 @@ export async function askModel({ runner, state }: Gate, model: ModelState): Prom
 
     const meter = state.ledger.meter.model;
     if (!('unsent' in outcome && outcome.unsent)) meter.attempts += 1;
-    if (outcome.type === 'reply') {
+    if ('usage' in outcome && outcome.usage) {
       meter.inputTokens += outcome.usage.inputTokens;
       meter.outputTokens += outcome.usage.outputTokens;
-      return outcome;
     }
+    if (outcome.type === 'reply') return outcome;
     if (runner.stopped()) return undefined;
 
     const { verdict } = outcome;

@@ -1,6 +1,6 @@
 /** Gets messages into the transcript: files and bulk go to the blob store. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cancellationSignal } from '@temporalio/activity';
+import { Context, cancellationSignal } from '@temporalio/activity';
 import type { TaskActivities } from '../../workflows/activities.js';
 import { clip, KB, sizeOf } from '../../workflows/limits.js';
 import { type Content, lastUserText, type Message } from '../../workflows/transcript.js';
@@ -8,6 +8,8 @@ import type { Vault } from '../storage/vault.js';
 
 const INLINE_MESSAGES = 64 * KB;
 const UPLOAD_POLLS = 100;
+/** About a quarter of an hour. A message whose upload never comes must not hold up those behind it for ever. */
+const UPLOAD_ATTEMPTS = 25;
 
 /** Replaces each file's bytes with a reference, in place. */
 export async function toContent(vault: Vault, messages: Message[]): Promise<Content> {
@@ -32,8 +34,17 @@ export async function admit(vault: Vault, upload: string[]): ReturnType<TaskActi
       await sleep(100, undefined, { signal: cancellationSignal() });
       chunk = await vault.find(ref);
     }
+    if (!chunk && Context.current().info.attempt >= UPLOAD_ATTEMPTS)
+      return { refused: `Its part ${ref} was never stored.` };
     chunks.push(chunk ?? (await vault.get(ref)));
   }
-  const messages: Message[] = JSON.parse(Buffer.concat(chunks).toString());
-  return { content: await toContent(vault, messages), text: clip(lastUserText(messages), INLINE_MESSAGES) };
+  let messages: Message[];
+  let text: string;
+  try {
+    messages = JSON.parse(Buffer.concat(chunks).toString());
+    text = clip(lastUserText(messages), INLINE_MESSAGES);
+  } catch {
+    return { refused: 'Its upload does not hold messages.' };
+  }
+  return { content: await toContent(vault, messages), text };
 }

@@ -76,11 +76,22 @@ export async function modelStep(host: Host, cache: TranscriptCache, input: Model
     return { type: 'failure', verdict };
   }
   if (route) await host.lights.report(route, { quota: readQuota(generated?.response?.headers ?? {}), pass });
-  return digest(host, cache, input, setup, generated).catch((error: unknown) => ownFailure(error, false));
+  // A reply that is of no use has been billed all the same.
+  const usage = usageOf(generated);
+  const outcome = await digest(host, cache, input, setup, generated).catch((error: unknown) =>
+    ownFailure(error, false),
+  );
+  return { ...outcome, usage };
+}
+
+function usageOf(generated?: Generated): Reply['usage'] {
+  const count = (tokens?: { total?: number }): number =>
+    Number.isFinite(tokens?.total) ? (tokens?.total as number) : 0;
+  return { inputTokens: count(generated?.usage?.inputTokens), outputTokens: count(generated?.usage?.outputTokens) };
 }
 
 /** The worker's own trouble, such as a blob store that is down. It may pass, so it is retried. */
-async function ownFailure(error: unknown, unsent: boolean): Promise<ModelOutcome> {
+async function ownFailure(error: unknown, unsent: boolean): Promise<Extract<ModelOutcome, { type: 'failure' }>> {
   log.warn('A model step failed in the worker', { error: describeForLog(error) });
   return { type: 'failure', verdict: { ...(await judgeFailure(error)), retryable: true }, unsent };
 }
@@ -132,7 +143,7 @@ async function digest(
   { task, transcript }: ModelInput,
   { agent, window, segments }: Setup,
   generated: Generated,
-): Promise<Reply> {
+): Promise<Omit<Reply, 'usage'>> {
   const vault = vaultOf(host);
   const usedIds = new Set<string>();
   for (const { messages } of segments) {
@@ -161,15 +172,12 @@ async function digest(
   const content = await toContent(vault, messages);
   cache.keep(vault, window.from, [...segments, loaded(chain(transcript.hash, content).hash, messages)]);
 
-  const count = (tokens?: { total?: number }): number =>
-    Number.isFinite(tokens?.total) ? (tokens?.total as number) : 0;
   return {
     type: 'reply',
     content,
     text,
     calls,
     ...(calls.length === 0 && agent.outputSchema && (await readAnswer(agent.outputSchema, message))),
-    usage: { inputTokens: count(generated.usage?.inputTokens), outputTokens: count(generated.usage?.outputTokens) },
     window: window.wholeFrom > 0 ? window : undefined,
   };
 }

@@ -7,6 +7,7 @@ import type { Json } from '../../workflows/contract.js';
 import { bytesOf, clip, sizeOf } from '../../workflows/limits.js';
 import { type Message, type Part, type ToolResultPart, textOf, userText } from '../../workflows/transcript.js';
 import { READ_OUTPUT } from '../read-output.js';
+import { preview } from '../storage/results.js';
 import { refOf, type Vault } from '../storage/vault.js';
 import type { Loaded } from './transcript-cache.js';
 
@@ -14,6 +15,7 @@ import type { Loaded } from './transcript-cache.js';
 const BYTES_A_TOKEN = 3;
 const FILE_BYTES = 1500 * BYTES_A_TOKEN;
 const WORTH_A_REFERENCE = 400;
+const LONG_MESSAGE_CHARS = 50_000;
 /** Shares of the context limit. */
 const FULL = 0.8;
 const AFTER_JUMP = 0.4;
@@ -43,7 +45,7 @@ function fileBytes(messages: Message[]): number {
   return messages.reduce((sum, { content }) => content.reduce((n, part) => n + files(part) * FILE_BYTES, sum), 0);
 }
 
-/** A segment with its results replaced by references. */
+/** A segment with its results, and the bulk of any very long text from the user, replaced by references. */
 function shrink(segment: Loaded): Shrunk {
   const known = shrunk.get(segment);
   if (known) return known;
@@ -56,11 +58,21 @@ function shrink(segment: Loaded): Shrunk {
     const value = { success, status, inDoubt, omitted: `Older result: use ${READ_OUTPUT}.`, ref: refOf(bytes) } as Json;
     return { ...part, output: { type: part.output.type.startsWith('error') ? 'error-json' : 'json', value } };
   };
-  const messages = segment.messages.map((message) =>
-    message.role === 'tool'
-      ? { ...message, content: message.content.map((part) => (part.type === 'tool-result' ? replace(part) : part)) }
-      : message,
-  );
+  const shorten = (text: string): string => {
+    const bytes = Buffer.from(text);
+    blobs.push(bytes);
+    const { head, tail } = preview(text);
+    return `${head}\n[The middle of this message was left out. ${READ_OUTPUT} has all of it: ref ${refOf(bytes)}]\n${tail}`;
+  };
+  const lighten = ({ role }: Message, part: Part): Part => {
+    if (role === 'tool' && part.type === 'tool-result') return replace(part);
+    const isLong = role === 'user' && part.type === 'text' && part.text.length > LONG_MESSAGE_CHARS;
+    return isLong ? { ...part, text: shorten(part.text) } : part;
+  };
+  const messages = segment.messages.map((message) => ({
+    ...message,
+    content: message.content.map((part) => lighten(message, part)),
+  }));
   const result = { messages, blobs, bytes: sizeOf(messages) + fileBytes(messages) };
   shrunk.set(segment, result);
   return result;

@@ -89,6 +89,19 @@ describe.concurrent('a prompt near the context limit', () => {
     expect(JSON.parse(readBack).data).toBe(`1.0 ${'字'.repeat(300)}`);
   });
 
+  it('shows the ends of a message that cannot fit, and lets the model read the rest', async () => {
+    const read = ({ prompt }) => ({
+      tool: 'read_output',
+      input: { ref: /[0-9a-f]{32}/.exec(userTexts(prompt)[0])[0] },
+    });
+    const prompt = `Begin. ${'word '.repeat(100_000)}End.`;
+    const task = await belayer.start({ script: [read, 'Done.'] }, { prompt });
+
+    expect((await task.result()).state).toBe('completed');
+    expect(userTexts(task.model.requests[0].prompt)).toEqual([expect.stringMatching(/^Begin\..{0,4000}End\.$/s)]);
+    expect((await task.observations())[0].data.text).toMatch(/^Begin\. (word ){500}/);
+  });
+
   it('leaves out whole steps when references are not enough, and keeps what the user asked', async () => {
     const { jumps, last, readBack } = await longTask(16, () => 'ok', { padding: 'x'.repeat(500) });
 
