@@ -59,7 +59,7 @@ try {
   await Promise.all(Array.from({ length: 4 * WORKERS }, warmUp));
   for (const scenario of scenarios) {
     console.log(`\n${scenario.name}`);
-    for (const finding of await scenario.run({ client, receiver })) show(finding);
+    for await (const finding of scenario.run({ client, receiver })) show(finding);
   }
 } finally {
   await Promise.all([client.close(), ...workers.map((worker) => worker.kill())]);

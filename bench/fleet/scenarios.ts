@@ -19,7 +19,7 @@ export interface Finding {
 export interface Scenario {
   name: string;
   crews: Crew[];
-  run(stage: Stage): Promise<Finding[]>;
+  run(stage: Stage): AsyncIterable<Finding>;
 }
 
 /** The same work under a declared rate, under the light alone, and with neither. */
@@ -53,20 +53,23 @@ export function quota(agents: number, steps: number): Scenario {
   return {
     name,
     crews: [declared, lit, bare],
-    async run(stage) {
+    async *run(stage) {
       const withRate = await measure(stage, declared, 'rate');
-      const withLight = await measure(stage, lit, 'light');
-      const without = await measure(stage, bare, 'neither');
       const ahead = withRate.arrivals.map(({ at }, before) => before - (rate * (at - withRate.start)) / 1000);
-      return [
-        ...withRate.findings,
-        { label: 'rate: % of requests refused', value: (100 * withRate.refused) / withRate.arrivals.length, goal: 2 },
-        { label: 'rate: most requests ahead of the rate', value: Math.max(...ahead), invariant: rate + 1 },
-        ...withLight.findings,
-        { label: 'light: refused after the first window', value: withLight.late, goal: without.late / 3 },
-        ...without.findings,
-        { label: 'neither: refused after the first window', value: without.late },
-      ];
+      yield* withRate.findings;
+      yield {
+        label: 'rate: % of requests refused',
+        value: (100 * withRate.refused) / withRate.arrivals.length,
+        goal: 2,
+      };
+      yield { label: 'rate: most requests ahead of the rate', value: Math.max(...ahead), invariant: rate + 1 };
+
+      const withLight = await measure(stage, lit, 'light');
+      yield* withLight.findings;
+      const without = await measure(stage, bare, 'neither');
+      yield* without.findings;
+      yield { label: 'neither: refused after the first window', value: without.late };
+      yield { label: 'light: refused after the first window', value: withLight.late, goal: without.late / 3 };
     },
   };
 }
@@ -85,7 +88,7 @@ export function outage(count: number, seconds: number): Scenario {
   return {
     name: crew.name,
     crews: [crew],
-    async run({ client, receiver }) {
+    async *run({ client, receiver }) {
       const end = Date.now() + seconds * 1000;
       const arrivals = receiver.behave(downUntil(end));
       const arrive = async (_: unknown, index: number): Promise<Task> => {
@@ -95,7 +98,7 @@ export function outage(count: number, seconds: number): Scenario {
       const tasks = await Promise.all(Array.from({ length: count }, arrive));
       await Promise.all(tasks.map((task) => task.result()));
       const failing = arrivals.filter(({ status }) => status === 503).length;
-      return [
+      yield* [
         // With no light, each task would send three.
         { label: 'failing requests', value: failing, goal: 0.3 * count, invariant: 2 * count },
         { label: 'seconds from recovery to the last result', value: (Date.now() - end) / 1000 },
@@ -112,7 +115,7 @@ export function priority(tasksPerTier: number, parallel: number, rate: number): 
   return {
     name: crew.name,
     crews: [crew],
-    async run({ client, receiver }) {
+    async *run({ client, receiver }) {
       const arrivals = receiver.behave(healthy());
       const start = Date.now();
       const starts = Array.from({ length: tasksPerTier }).flatMap((_, index) =>
@@ -124,7 +127,7 @@ export function priority(tasksPerTier: number, parallel: number, rate: number): 
         const own = arrivals.filter(({ taskId }) => taskId.startsWith(tier));
         return ((own[Math.floor(own.length / 2)]?.at ?? Number.NaN) - start) / 1000;
       };
-      return [
+      yield* [
         ...tiers.map((tier) => ({ label: `median wait of ${tier}, seconds`, value: medianWait(tier) })),
         { label: 'high ÷ low', value: medianWait('high') / medianWait('low'), goal: 1 / 3, invariant: 1 },
         ...(await audit(tasks, arrivals, tasks.length * parallel)),

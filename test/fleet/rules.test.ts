@@ -169,8 +169,25 @@ describe('amber', () => {
 
   it('gives out no more passes than the probe found quota for', () => {
     const light = recovered(90, { remaining: 19, limit: 20, resetAt: T0 + 2000 });
-    expect([1, 1001, 1999].flatMap((ms) => light.at(ms).release())).toHaveLength(19);
-    expect(light.at(2000).release()).toMatchObject([{ pass: { probe: true } }]);
+    expect([1, 500, 999].flatMap((ms) => light.at(ms).release())).toHaveLength(19);
+  });
+
+  it('gives out the next quota ahead of its reset, and no more than its size', () => {
+    const reading = (remaining) => ({ quota: { remaining, limit: 20, resetAt: T0 + 2000 } });
+    const light = bench().report('answered', reading(0)).join(many(90));
+    expect(light.at(900).release()).toEqual([]);
+    const ahead = light.at(1500).release();
+    expect(ahead.length).toBeGreaterThan(5);
+    expect(Math.min(...ahead.map(({ at }) => at))).toBeGreaterThanOrEqual(2000);
+    light.at(1600).report('answered', reading(0));
+    const rest = [2000, 3000, 4000].flatMap((ms) => light.at(ms).release());
+    expect(ahead.length + rest.length).toBeGreaterThanOrEqual(18);
+    expect(ahead.length + rest.length).toBeLessThanOrEqual(20);
+  });
+
+  it('probes a quota of unknown size after its reset', () => {
+    const light = bench().report('answered', { quota: { remaining: 0, resetAt: T0 + 2000 } });
+    expect(light.join(['a', 'b']).at(2000).release()).toMatchObject([{ name: 'a', pass: { probe: true } }]);
   });
 
   it('spreads little quota until its reset, and keeps low priority waiting', () => {

@@ -30,7 +30,9 @@ export function turnRed(light: Light, red: Omit<Red, 'since'>, now: number): voi
   Object.assign(light, { red: { ...red, since: now }, streak: undefined, loans: [] });
 }
 
-function hearReport(light: Light, { at, outcome, retryAt = 0, quota, pass }: Report, now: number): void {
+function hearReport(light: Light, report: Report, now: number): void {
+  const { at, outcome, retryAt = 0, pass } = report;
+  const quota = at >= (light.refilledAt ?? 0) ? report.quota : undefined;
   const probed = light.red !== undefined && pass?.probe === true && pass.issuedAt >= light.red.since;
   if (pass && (probed || !light.red)) settleLoan(light, pass.id);
   if (outcome === 'answered') {
@@ -38,7 +40,8 @@ function hearReport(light: Light, { at, outcome, retryAt = 0, quota, pass }: Rep
     // Any other answer was under way before the light turned, and says nothing of the present.
     if (probed) Object.assign(light, { red: undefined, quota: undefined, troubledAt: now, loans: [] });
   }
-  if (quota && quota.resetAt > now) noteQuota(light, quota, at, now);
+  // A reading that comes after its reset still gives the size of the quota.
+  if (quota && (quota.resetAt > now || !light.quota)) noteQuota(light, quota, at, now);
 
   const refillAt = quota?.remaining === 0 && !quota.paced ? quota.resetAt : 0;
   const hint = Math.min(Math.max(retryAt, refillAt), now + LONGEST_HINT_MS);

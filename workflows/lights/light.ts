@@ -37,7 +37,9 @@ export async function belayerLight(handedOver?: Light): Promise<void> {
   };
 
   let shown = '';
-  while (workflowInfo().historyLength < HISTORY.events && workflowInfo().historySize < HISTORY.bytes) {
+  // An answer that is under way would be lost with this run, so the light goes on working until none is.
+  const mustMoveOn = (): boolean => fullness() >= (sending === 0 ? 1 : 2);
+  while (!mustMoveOn()) {
     news = false;
     const now = Date.now();
     for (const released of release(light, now, Math.random)) void send(released);
@@ -46,10 +48,15 @@ export async function belayerLight(handedOver?: Light): Promise<void> {
     const face = faceOf(light, now, Math.ceil(dueAt));
     if (JSON.stringify(face) !== shown) upsertMemo({ light: face });
     shown = JSON.stringify(face);
-    await condition(() => news, Math.ceil(dueAt - now));
+    await condition(() => news || mustMoveOn(), Math.ceil(dueAt - now));
   }
   await condition(() => sending === 0);
   // Left to itself, the next run would begin with the face that this one began with.
   const memo = { light: faceOf(light, Date.now(), Date.now()) };
   await makeContinueAsNewFunc<typeof belayerLight>({ memo })(light);
+}
+
+function fullness(): number {
+  const { historyLength, historySize } = workflowInfo();
+  return Math.max(historyLength / HISTORY.events, historySize / HISTORY.bytes);
 }

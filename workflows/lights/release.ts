@@ -20,6 +20,7 @@ export interface Release {
 
 /** Brings the light up to `now`, and takes out of its line the calls that get an answer. */
 export function release(light: Light, now: number, random: () => number): Release[] {
+  refill(light, now);
   expire(light, now);
   const releases = light.red ? releaseOnRed(light, light.red, now) : releaseInTurn(light, now, random);
   const gone = new Set(releases.map(({ waiter }) => waiter));
@@ -39,6 +40,18 @@ export function nextDue(light: Light, now: number): number | undefined {
     first && !red ? nextSlot(light, first, now) : undefined,
   ].filter((time): time is number => time !== undefined && time > now);
   return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+/** A quota of known size needs no probe. It is taken to be full again, until a call reports otherwise. */
+function refill(light: Light, now: number): void {
+  const { quota, red } = light;
+  if (!quota?.limit || quota.paced || (red && red.reason !== 'quota')) return;
+  const scarce = scarceQuota(light);
+  const at = Math.max(quota.resetAt, red?.until ?? 0);
+  if (at > now + (red || scarce?.remaining === 0 ? HORIZON_MS : 0)) return;
+  if (red || scarce) light.troubledAt = at;
+  Object.assign(light, { red: undefined, refilledAt: at, lastSlot: Math.max(light.lastSlot, at) });
+  light.quota = { remaining: quota.limit, limit: quota.limit, resetAt: Math.max(now, at) + LOAN_MS, readAt: at };
 }
 
 function expire(light: Light, now: number): void {

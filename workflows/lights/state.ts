@@ -28,6 +28,8 @@ export interface Light {
   /** Transient failures with no answer between them. */
   streak?: { count: number; since: number };
   quota?: Reading & { readAt: number };
+  /** When the quota last reset. A reading from before then is of the old one. */
+  refilledAt?: number;
   /** When it last recovered, or found quota scarce. */
   troubledAt: number;
   heardAt: number;
@@ -57,9 +59,10 @@ export function faceOf(light: Light, now: number, dueAt: number): Face {
   const { red, quota, line, streak, troubledAt } = light;
   const common = { v: 1, waiting: line.length, failing: streak && true } as const;
   if (red) return { ...common, color: 'red', reason: red.reason, until: red.until, voidBefore: red.since, dueAt };
-  const amber = { ...common, color: 'amber', remaining: quota?.remaining, dueAt } as const;
+  const amber = { ...common, color: 'amber', dueAt } as const;
   const voidBefore = quota?.remaining === 0 ? quota.readAt : undefined;
-  if (scarceQuota(light)) return { ...amber, reason: 'quota', until: quota?.resetAt, voidBefore };
+  const scarce = scarceQuota(light);
+  if (scarce) return { ...amber, reason: 'quota', remaining: scarce.remaining, until: scarce.resetAt, voidBefore };
   if (now < troubledAt + RECOVERY_MS) return { ...amber, reason: 'recovering', until: troubledAt + RECOVERY_MS };
   return { ...common, color: 'green' };
 }
