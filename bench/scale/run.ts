@@ -19,7 +19,7 @@ const FULL = {
 const SMALL = {
   long: () => long(120, { contextLimit: 8000, continueAfter: { events: 300 } }),
   large: () => large({ width: 1, bytes: 5 * MB }, { width: 20, bytes: 100 * KB }, WIDEST),
-  parked: () => parked(120),
+  parked: () => parked(110),
 };
 
 const { values, positionals } = parseArgs({ options: { small: { type: 'boolean' } }, allowPositionals: true });

@@ -9,7 +9,7 @@ import { aim, median, show } from '../harness.js';
 import type { Job, Work } from './app.js';
 import { type Arrival, type Rig, resultOf, startRig } from './rig.js';
 
-const STARTS_AT_ONCE = 10;
+const UNDER_WAY = 40;
 const DECISIONS = 10;
 
 async function timed<T>(work: () => Promise<T>): Promise<[seconds: number, result: T]> {
@@ -103,13 +103,17 @@ export async function parked(count: number): Promise<void> {
   await using rig = await startRig();
   const { client, temporal } = rig;
   const tasks: Task[] = [];
-  const listed = `WorkflowType = '${WORKFLOWS.request}' AND ExecutionStatus = 'Running'`;
+  const countOf = async (query: string): Promise<number> => (await temporal.workflow.count(query)).count;
+  const start = (): Promise<Task> => rig.start({ steps: 1, width: 1, bytes: KB, approval: true });
   const [seconds] = await timed(async () => {
-    while (tasks.length < count) {
-      const start = (): Promise<Task> => rig.start({ steps: 1, width: 1, bytes: KB, approval: true });
-      tasks.push(...(await Promise.all(Array.from({ length: STARTS_AT_ONCE }, start))));
+    // Tasks come as fast as the worker parks them. All at once, they would measure a backlog and not parked tasks.
+    for (let waiting = 0; waiting < count; await sleep(500)) {
+      const room = Math.min(count, waiting + UNDER_WAY) - tasks.length;
+      tasks.push(...(await Promise.all(Array.from({ length: room }, start))));
+      waiting = await countOf(`WorkflowType = '${WORKFLOWS.request}' AND ExecutionStatus = 'Running'`);
+      const ended = await countOf(`WorkflowType = '${WORKFLOWS.task}' AND ExecutionStatus != 'Running'`);
+      assert.equal(ended, 0, 'A task ended without waiting for its approval.');
     }
-    while ((await temporal.workflow.count(listed)).count < count) await sleep(500);
   });
   show(`${count} tasks started and parked, s`, seconds);
 
