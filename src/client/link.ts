@@ -1,5 +1,6 @@
 /** The connection under a client, and the ways to get an answer from a worker through it. */
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Connection,
@@ -124,6 +125,8 @@ export async function viaWorker<T>(
 ): Promise<T> {
   const over = new AbortController();
   const { signal } = over;
+  // The SDK adds a listener for each call and removes none, and a query may be asked many times.
+  setMaxListeners(0, signal);
   const giveUp = async (): Promise<never> => {
     const lookAfterMs = Math.min(patienceMs, LOOK_FOR_WORKER_AFTER_MS);
     await sleep(lookAfterMs, undefined, { signal });
