@@ -13,8 +13,8 @@ import { deliver, notifiersOf } from './notify/deliver.js';
 import { prepare } from './prepare.js';
 import { extendArchive, readArchive, spill } from './storage/archive.js';
 import { JSON_TYPE } from './storage/vault.js';
-import { countTokens } from './telemetry/counters.js';
-import { traceAttempt, traceModel, traceTask } from './telemetry/spans.js';
+import { countAttempt, countTokens } from './telemetry/counters.js';
+import { traceAttempt, traceLostAttempt, traceModel, traceTask } from './telemetry/spans.js';
 
 const BLOB_PAGE = 768 * KB;
 
@@ -43,6 +43,10 @@ export function createActivities(host: Host): Activities {
     },
     belayerJoinLine: (input) => host.lights.joinLine(input),
     belayerPause: (ms) => sleep(ms),
+    async belayerReportLost({ task, attempt }) {
+      countAttempt(task, attempt);
+      traceLostAttempt(task, attempt);
+    },
     belayerArchive: (input) => extendArchive(vaultOf(host), input),
     belayerSpill: ({ length }) => spill(vaultOf(host), length),
     belayerUnspill: (ref) => vaultOf(host).getJson(ref),

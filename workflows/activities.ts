@@ -1,5 +1,16 @@
 /** What workflows ask of a worker. `activities/` implements it. */
-import type { Cause, Decision, Effect, Failure, Json, Observation, Priority, Request, Stored } from './contract.js';
+import type {
+  Cause,
+  Decision,
+  Effect,
+  Failure,
+  Json,
+  Observation,
+  Priority,
+  Request,
+  Stored,
+  TaskEvent,
+} from './contract.js';
 import type { LightActivities } from './lights/protocol.js';
 import type { Entries, LogName, Mode, PageQuery } from './protocol.js';
 import type { Backoff } from './rules/backoff.js';
@@ -139,6 +150,8 @@ export interface TaskActivities extends LightActivities {
   /** Puts a result in the blob store, for a plan step that refers to more than a payload holds. */
   belayerStore(value: Json): Promise<Stored>;
   belayerPause(ms: number): Promise<void>;
+  /** Traces and counts an attempt whose worker could not. */
+  belayerReportLost(input: { task: TaskInfo; attempt: Extract<TaskEvent, { type: 'attempt' }> }): Promise<void>;
   /** Copies the logs up to `lengths` into the blob store, and returns the new manifest. */
   belayerArchive(input: { archive?: string; lengths: Record<LogName, number> }): Promise<string>;
   /** Copies the state being handed over, which is too large for a payload, into the blob store. */

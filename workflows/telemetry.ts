@@ -1,6 +1,7 @@
-import { log, proxySinks, type Sinks, workflowInfo } from '@temporalio/workflow';
+import { log, proxySinks, type Sinks, scheduleActivity, workflowInfo } from '@temporalio/workflow';
 import type { TaskInfo } from './activities.js';
 import type { Observation, Request, TaskEvent } from './contract.js';
+import { LOST } from './rules/attempts.js';
 
 export interface TelemetrySinks extends Sinks {
   belayer: {
@@ -13,6 +14,12 @@ const { belayer: sink } = proxySinks<TelemetrySinks>();
 
 /** Tells the worker of an event, for its counters and its log. Replay tells it nothing. */
 export function publish(task: TaskInfo, event: TaskEvent): void {
+  if (event.type === 'attempt' && event.error?.code === LOST.failure.code) {
+    // A worker that takes a task over may first meet this event while it replays for a query, when sinks are silent.
+    const options = { startToCloseTimeout: '10s', retry: { maximumAttempts: 1 } } as const;
+    scheduleActivity('belayerReportLost', [{ task, attempt: event }], options).catch(() => {});
+    return;
+  }
   if (workflowInfo().unsafe.isReplaying) return;
   if (event.type === 'attempt') sink.attempt(task, event);
   if (event.type === 'observation') warnOfCover(task, event.observation);

@@ -2,9 +2,8 @@
 import { type Attributes, metrics } from '@opentelemetry/api';
 import type { InjectedSinks } from '@temporalio/worker';
 import type { Reply, TaskInfo } from '../../workflows/activities.js';
-import { LOST } from '../../workflows/rules/attempts.js';
+import type { TaskEvent } from '../../workflows/contract.js';
 import type { TelemetrySinks } from '../../workflows/telemetry.js';
-import { traceLostAttempt } from './spans.js';
 
 const DESCRIPTIONS = {
   'belayer.attempts': 'Tool attempts, as the meter counts them.',
@@ -19,6 +18,10 @@ function count(name: keyof typeof DESCRIPTIONS, { agent }: TaskInfo, labels: Att
   counter.add(by, { agent, ...labels });
 }
 
+export function countAttempt(task: TaskInfo, { tool, cause, error }: Extract<TaskEvent, { type: 'attempt' }>): void {
+  count('belayer.attempts', task, { tool, cause, outcome: error?.kind ?? 'ok' });
+}
+
 export function countTokens(task: TaskInfo, { inputTokens, outputTokens }: Reply['usage']): void {
   count('belayer.tokens', task, { type: 'input' }, inputTokens);
   count('belayer.tokens', task, { type: 'output' }, outputTokens);
@@ -27,13 +30,7 @@ export function countTokens(task: TaskInfo, { inputTokens, outputTokens }: Reply
 /** Receives what workflows publish. Temporal does not call a sink during replay. */
 export const telemetrySinks: InjectedSinks<TelemetrySinks> = {
   belayer: {
-    attempt: {
-      fn({ workflowId }, task, attempt) {
-        const { tool, cause, error } = attempt;
-        count('belayer.attempts', task, { tool, cause, outcome: error?.kind ?? 'ok' });
-        if (error?.code === LOST.failure.code) traceLostAttempt(workflowId, task, attempt);
-      },
-    },
+    attempt: { fn: (_info, task, attempt) => countAttempt(task, attempt) },
     request: {
       fn(_info, task, { kind, tool = '' }) {
         count(kind === 'approval' ? 'belayer.approvals' : 'belayer.escalations', task, { tool });

@@ -99,8 +99,8 @@ export async function traceAttempt(
 }
 
 /** For an attempt whose worker could not say how it went. */
-export function traceLostAttempt(taskId: string, task: TaskInfo, attempt: Attempt & { error?: Failure }): void {
-  endSpan(startAttemptSpan(taskId, task, attempt), attempt.error);
+export function traceLostAttempt(task: TaskInfo, attempt: Attempt & { error?: Failure }): void {
+  endSpan(startAttemptSpan(currentTaskId(), task, attempt), attempt.error);
 }
 
 export async function traceModel(
