@@ -19,7 +19,14 @@ export default defineConfig({
     expect: { poll: { timeout: 60_000, interval: 50 } },
     maxWorkers: 3,
     projects: [
-      project('unit', { globalSetup, include: ['test/**/*.test.ts'], exclude: ['test/browser/**', 'test/install/**'] }),
+      project('unit', {
+        globalSetup,
+        include: ['test/**/*.test.ts'],
+        exclude: ['test/browser/**', 'test/install/**'],
+        // Loading Temporal's worker afresh for each file would add a third to the run.
+        isolate: false,
+        setupFiles: 'test/support/restore.ts',
+      }),
       project('browser', { globalSetup, include: ['test/browser/**/*.test.ts'] }),
       project('install', { include: ['test/install/**/*.test.ts'], testTimeout: 600_000, hookTimeout: 600_000 }),
     ],

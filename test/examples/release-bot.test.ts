@@ -1,5 +1,5 @@
 import { Octokit } from '@octokit/rest';
-import { DefaultLogger } from '@temporalio/worker';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { scriptedModel } from 'belayer/testing';
 import { afterAll, describe, expect, it } from 'vitest';
 import { releaseApp } from '../../examples/release-bot/app.js';
@@ -10,6 +10,8 @@ import { temporaryFolder } from '../support/cli.js';
 import { serve } from '../support/http.js';
 
 const logged = [];
+// An earlier file may have left this process a runtime with another logger.
+await Runtime.instance().shutdown();
 setUpRuntime(new DefaultLogger('WARN', (entry) => logged.push(entry)), { shutdownSignals: [] });
 
 /** By repository: its releases, the times of its requests for issues, and what a test has it do besides. */
