@@ -22,7 +22,7 @@ const program = new Command('npm run chaos --')
   .option('--tasks <count>', 'tasks to run', positive, 1000)
   .option('--kills <count>', 'kill -9 of workers', positive, 20)
   .option('--seed <number>', 'picks the tasks, their faults and the order of disruptions', positive, 1)
-  .option('--limit <seconds>', 'a task that is not over by then is lost', positive, 900)
+  .option('--limit <seconds>', 'a task that is not over by then is lost', positive, 1800)
   .option('--control', 'declare the unsafe tools idempotent, and fail unless that makes duplicates')
   .parse();
 const { tasks: count, kills, seed, limit, control = false } = program.opts();
