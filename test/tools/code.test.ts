@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { codeTool } from '../../src/tools/code-tool.js';
 import { shellTool } from '../../src/tools/shell-tool.js';
-import { attempt, folder } from './support.js';
+import { attempt, useFolders } from './support.js';
 
+const folder = useFolders();
 const workspace = folder();
 const tool = codeTool({ workspace });
 

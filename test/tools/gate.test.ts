@@ -4,8 +4,9 @@ import { codeTool, shellTool, toolLibrary } from 'belayer/tools';
 import { describe, expect, test } from 'vitest';
 import { decideNext, eventsOf, eventually, requestsOf, useWorker } from '../support/belayer.js';
 import { runCli } from '../support/cli.js';
-import { folder, nap } from './support.js';
+import { nap, useFolders } from './support.js';
 
+const folder = useFolders();
 const belayer = useWorker();
 const shell = (command) => ({ tool: 'shell', input: { command } });
 const python = (code) => ({ tool: 'run_code', input: { language: 'python', code } });

@@ -2,8 +2,9 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { toolLibrary } from '../../src/tools/index.js';
-import { attempt, folder } from './support.js';
+import { attempt, useFolders } from './support.js';
 
+const folder = useFolders();
 const taken = new Set(['lookup', 'read_output']);
 
 const definition = (changes) => ({

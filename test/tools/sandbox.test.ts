@@ -7,8 +7,9 @@ import { describe, expect, test, vi } from 'vitest';
 import { codeTool } from '../../src/tools/code-tool.js';
 import { shellTool } from '../../src/tools/shell-tool.js';
 import { serve } from '../support/http.js';
-import { attempt, folder, nap } from './support.js';
+import { attempt, nap, useFolders } from './support.js';
 
+const folder = useFolders();
 const workspace = folder();
 const shell = shellTool({ workspace });
 const sh = (command, options) => attempt(options ? shellTool({ workspace, ...options }) : shell, { command });

@@ -4,10 +4,12 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { isClassified, verdictOf } from '../../activities/failure/tool-error.js';
 
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'belayer-test-')));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
-
-export const folder = () => mkdtempSync(join(root, 'folder-'));
+/** Returns a maker of empty folders, which are removed after the test file. */
+export function useFolders() {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'belayer-test-')));
+  afterAll(() => rmSync(root, { recursive: true, force: true }));
+  return () => mkdtempSync(join(root, 'folder-'));
+}
 
 /** One attempt of a tool, without the gate: `{ data, stored }`, and on failure `code`, `message` and `verdict` too. */
 export async function attempt(tool, input, options = {}) {
