@@ -85,6 +85,8 @@ export function stateText(taskId: string, status: Status, stream: NodeJS.WriteSt
 }
 
 export function statusText(taskId: string, status: Status): string {
-  const parts = [stateText(taskId, status), ...status.pending.map(openRequestText), answerText(status)];
+  const answer = answerText(status);
+  // A plan's output is empty until a named step has ended.
+  const parts = [stateText(taskId, status), ...status.pending.map(openRequestText), answer !== '{}' && answer];
   return parts.filter(Boolean).join('\n\n');
 }
