@@ -1,4 +1,5 @@
 /** An activity's tie to the server: heartbeats, the right to begin, time limits and cancellation. */
+import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import type { Verdict } from '../workflows/rules/verdict.js';
 import type { Awaitable } from './definitions.js';
@@ -17,6 +18,8 @@ export function heartbeating<Input, Output>(
 ): (input: Input) => Promise<Output> {
   return async (input) => {
     const context = Context.current();
+    // Each of a step's parallel calls listens while it is prepared.
+    setMaxListeners(Number.POSITIVE_INFINITY, context.cancellationSignal);
     const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
     try {
       return await activity(input);

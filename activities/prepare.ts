@@ -67,10 +67,9 @@ export async function prepare(host: Host, input: Input): Promise<Prepared | Refu
     const { failure } = error;
     const { input: given, storedInput } = target;
     const refused = { tool: clip(target.tool, 100), refusal: failure };
-    if (failure.kind === 'rejected') {
-      return { ...refused, input: failure.code === 'OVER_LIMIT' ? null : clipJson(given, room) };
-    }
-    // The input is not at fault, so a person may retry with it: it is kept whole.
+    if (failure.code === 'OVER_LIMIT') return { ...refused, input: null };
+    if (failure.kind === 'rejected' && !planResults) return { ...refused, input: clipJson(given, room) };
+    // A person may retry with this input, or correct it, so it is kept whole.
     return { ...refused, ...(storedInput ? { input: given, storedInput } : await carry(vault, given, room)) };
   }
 }

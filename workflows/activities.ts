@@ -102,7 +102,8 @@ export interface Reply {
   type: 'reply';
   content: Content;
   text: string;
-  calls: { toolCallId: string; toolName: string; prepared: Prepared | Refused }[];
+  /** A bare `Target` is yet to be prepared. */
+  calls: { toolCallId: string; toolName: string; prepared: Prepared | Refused | Target }[];
   output?: Json;
   /** Why a final answer does not fit the agent's `outputSchema`. */
   misfit?: string;

@@ -8,6 +8,7 @@ import { clip, KB } from './limits.js';
 import { askModel, type ModelState } from './model-step.js';
 import type { Ending, Program } from './program.js';
 import { QUERIES, SIGNALS, type TaskInput } from './protocol.js';
+import type { NewCall } from './rules/advance.js';
 import { refusal } from './rules/call.js';
 import { lastUserText, toolResult, userText } from './transcript.js';
 
@@ -135,7 +136,7 @@ export class AgentProgram implements Program {
     const final = calls.length === 0 && misfit === undefined;
     if (text || final) gate.runner.emit({ type: 'reply', turn: gate.state.turn, text, final });
 
-    const number = gate.open(calls.map(({ prepared }) => ({ tool: prepared.tool, input: prepared.input, prepared })));
+    const number = gate.open(calls.map(({ prepared }) => toNewCall(prepared)));
     if (calls.length > 0) {
       turn.step = { number, calls: calls.map(({ toolCallId, toolName }) => ({ toolCallId, toolName })) };
     } else if (misfit === undefined) {
@@ -187,4 +188,9 @@ export class AgentProgram implements Program {
     Object.assign(turn, { asking: undefined, invalidSteps: 0 });
     return undefined;
   }
+}
+
+function toNewCall(prepared: Reply['calls'][number]['prepared']): NewCall {
+  const { tool, input } = prepared;
+  return 'policy' in prepared || 'refusal' in prepared ? { tool, input, prepared } : prepared;
 }

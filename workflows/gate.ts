@@ -122,9 +122,11 @@ export class Gate {
     const task = runner.taskRef(call.turn);
     switch (move.do) {
       case 'prepare': {
-        const { planResults } = call;
+        const { tool, planned } = call;
+        // A retry of a plan step resolves its `$ref`s afresh.
+        const target = planned ? { tool, input: planned.input } : targetOf(call);
         const siblings = this.callsOf(call.step).length;
-        return runner.ask('belayerPrepare', { task, target: targetOf(call), planResults, siblings }, stopped);
+        return runner.ask('belayerPrepare', { task, target, planResults: planned?.results, siblings }, stopped);
       }
       case 'prepare_fallback':
         return runner.ask('belayerPrepare', { task, target: targetOf(activeLeg(call)), fallback: true }, stopped);

@@ -51,7 +51,7 @@ export class PlanProgram implements Program {
         if (gate.state.stop) break;
         gate.state.turn += 1;
         state.step = gate.open(
-          steps.map(({ tool, input = {} }) => ({ tool, input, planResults: this.resultsFor(input) })),
+          steps.map(({ tool, input = {} }) => ({ tool, input, planned: { input, results: this.resultsFor(input) } })),
         );
       }
       await gate.drive(state.step);

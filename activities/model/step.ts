@@ -1,8 +1,8 @@
 /** One attempt of the model, with the preparation of the calls that it asks for. */
 import { log } from '@temporalio/activity';
 import type { ModelInput, ModelOutcome, Reply, Window } from '../../workflows/activities.js';
-import { clip, LIMITS, overLimit } from '../../workflows/limits.js';
-import { refusal } from '../../workflows/rules/call.js';
+import { clip, KB, LIMITS, overLimit, sizeOf } from '../../workflows/limits.js';
+import { type Prepared, type Refused, refusal, type Target } from '../../workflows/rules/call.js';
 import { chain, type Message, textOf } from '../../workflows/transcript.js';
 import { listTools } from '../catalog.js';
 import type { Agent, LanguageModel, ModelSettings, Tool } from '../definitions.js';
@@ -165,7 +165,7 @@ async function digest(
       toolName,
       prepared: refusal
         ? { tool: clip(tool, 100), input, refusal }
-        : await prepare(host, { task, target: { tool, input }, siblings: asked.length }),
+        : fitReply(await prepare(host, { task, target: { tool, input }, siblings: asked.length }), asked.length),
     })),
   );
   const messages: Message[] = JSON.parse(JSON.stringify([message]));
@@ -180,4 +180,11 @@ async function digest(
     ...(calls.length === 0 && agent.outputSchema && (await readAnswer(agent.outputSchema, message))),
     window: window.wholeFrom > 0 ? window : undefined,
   };
+}
+
+/** What earlier runs recorded for a step's calls can be more than one reply holds. Such a call is prepared by itself. */
+function fitReply(prepared: Prepared | Refused, siblings: number): Prepared | Refused | Target {
+  if ('refusal' in prepared || sizeOf(prepared.archived ?? null) * siblings <= 256 * KB) return prepared;
+  const { tool, input, storedInput } = prepared;
+  return { tool, input, storedInput };
 }

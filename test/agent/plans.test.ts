@@ -92,6 +92,29 @@ describe.concurrent('plans', () => {
     expect(await task.result()).toMatchObject({ state: 'completed', output: { b: { id: 2 } } });
   });
 
+  it('takes a decision on a refused step that is nearly as large as a plan may be', async () => {
+    const input = { text: 'x'.repeat(1_040_000) };
+    const picky = tool('picky', () => 'ran', { inputSchema: { type: 'object', required: ['id'] } });
+    const task = await belayer.start({ tools: [picky] }, { plan: [{ id: 'a', tool: 'picky', input }] });
+
+    const { storedInput } = await decideNext(task, { action: 'retry', input: { id: 1, note: 'y'.repeat(100_000) } });
+    expect(await task.result()).toMatchObject({ state: 'completed', output: { a: 'ran' } });
+    expect(JSON.parse(Buffer.from(await task.output(storedInput.ref)))).toEqual(input);
+  });
+
+  it('resolves the references of a refused step again when a person retries it', async () => {
+    let checks = 0;
+    const checked = tool('checked', (input) => input, { check: () => (++checks === 1 ? 'Not yet.' : undefined) });
+    const plan = [
+      { id: 'a', tool: 'echo', input: { id: 1 } },
+      { id: 'b', tool: 'checked', input: { id: ref('a.id') } },
+    ];
+    const task = await belayer.start({ tools: [echo, checked] }, { plan });
+
+    expect((await decideNext(task, { action: 'retry' })).input).toEqual({ id: 1 });
+    expect((await task.result()).output.b).toEqual({ id: 1 });
+  });
+
   const refuse = () => Promise.reject(new ToolError('No.', { code: 'NO' }));
   it.each([
     ['skipped', tool('second', refuse), 'skip'],

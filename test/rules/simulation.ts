@@ -75,7 +75,7 @@ export class Simulation extends bench.Bench {
   #begin({ calls, newTurn, plan, pause }) {
     if (newTurn) this.turn += 1;
     this.#waitUntil(this.world.now + pause);
-    this.open(...calls.map((call) => ({ ...call, planResults: plan ? {} : undefined })));
+    this.open(...calls.map((call) => ({ ...call, planned: plan ? { input: call.input, results: {} } : undefined })));
   }
 
   #move() {

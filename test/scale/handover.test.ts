@@ -66,6 +66,17 @@ describe.concurrent('a task that moves from run to run', () => {
     await expectRuns(task, 3);
   });
 
+  it('recovers, in one step, operations whose results are together more than a payload holds', async () => {
+    const receipt = ({ order }) => `${order}`.padEnd(200_000, '.');
+    const refund = countingTool('refund', receipt, { operation: ({ order }) => order, inlineLimit: 256_000 });
+    const all = range(12).map((order) => ({ tool: 'refund', input: { order } }));
+    const script = [all, ...filler(), all, 'Done.'];
+    const task = await belayer.start({ tools: [refund.tool, look().tool], script });
+
+    expect(await task.wait()).toMatchObject({ state: 'completed', meter: { recovered: 12 } });
+    expect(refund.calls).toHaveLength(12);
+  });
+
   it('keeps a write in doubt, and does not send it again', async () => {
     const pay = countingTool('pay', () => Promise.reject(new Error('Broke half way.')));
     const script = [{ tool: 'pay' }, ...filler(), { tool: 'pay' }, 'Done.'];

@@ -46,18 +46,15 @@ export interface Results {
   reconcile: ReconcileOutcome;
 }
 
-export interface NewCall {
-  tool: string;
-  input: Json;
+export interface NewCall extends Pick<Call, 'tool' | 'input' | 'storedInput' | 'planned'> {
   cause?: Cause;
-  planResults?: Record<string, Result>;
   /** Given if the call has been validated already. */
   prepared?: Prepared | Refused;
 }
 
 export function openCall(place: Pick<Call, 'turn' | 'step' | 'position'>, fresh: NewCall, world: World): Call {
-  const { tool, input, cause: statedCause, planResults, prepared } = fresh;
-  const call: Call = { ...place, tool, input, statedCause, planResults, next: { do: 'prepare' }, attempts: 0, keys: 0 };
+  const { cause: statedCause, prepared, ...asked } = fresh;
+  const call: Call = { ...place, ...asked, statedCause, next: { do: 'prepare' }, attempts: 0, keys: 0 };
   world.ledger.calls.push(call);
   if (prepared) advance(call, prepared, world);
   return call;

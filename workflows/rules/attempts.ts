@@ -182,7 +182,7 @@ function whyAsk(call: Call, status: ObservationStatus, doubt: Doubt | undefined,
   if (status === 'retry_exhausted') return `Retrying did not help: ${failure.message}`;
   if (failure.kind === 'auth') return `The credentials were refused: ${failure.message}`;
   if (failure.kind === 'quota') return `A quota is used up: ${failure.message}`;
-  if (call.planResults || (call.entered && isTransient(failure.kind))) return `It failed: ${failure.message}`;
+  if (call.planned || (call.entered && isTransient(failure.kind))) return `It failed: ${failure.message}`;
 
   const operation = operationOf(call, world.ledger);
   if (!operation || status !== 'failed' || failure.kind !== 'rejected' || completed) return undefined;

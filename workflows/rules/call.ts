@@ -156,8 +156,8 @@ export interface Call {
   tool: string;
   input: Json;
   storedInput?: Stored;
-  /** For a plan step: the results that `$ref`s in `input` point into. Any failure of such a call asks a person. */
-  planResults?: Record<string, Result>;
+  /** For a plan step: its input as written, and the results that its `$ref`s point into. Any failure asks a person. */
+  planned?: { input: Json; results: Record<string, Result> };
   next: Move;
   primary?: Leg;
   /** The fallback being tried. */

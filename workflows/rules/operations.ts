@@ -30,8 +30,7 @@ export function keyed(call: Call, prepared: Prepared, ledger: Ledger): Leg {
 export function afterPrepare(call: Call, prepared: Prepared | Refused, world: World): Move {
   call.last = undefined;
   if ('refusal' in prepared) {
-    // A plan step keeps its `$ref`s, so that a plain retry can resolve them again.
-    if (!call.planResults) Object.assign(call, { input: prepared.input, storedInput: prepared.storedInput });
+    Object.assign(call, { input: prepared.input, storedInput: prepared.storedInput });
     const status = countRefusal(prepared.refusal, world.ledger.meter);
     call.last = { verdict: { failure: prepared.refusal, nothingHappened: true }, status };
     return report(call, world);
