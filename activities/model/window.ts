@@ -104,10 +104,15 @@ export async function fitWindow(
       for (; elided < end && size > goal; elided += 1) size -= wholeBytes(at(elided)) - shrink(at(elided)).bytes;
     };
     elideUpTo(lastReply, AFTER_JUMP * room);
-    if (size > MUST_DROP * room) {
+    // No step is left out for the bulk of the newest results, unless that is what lets the model see them whole.
+    const newest = segments.slice(Math.max(lastReply, elided));
+    const bulk = newest.reduce((sum, segment) => sum + wholeBytes(segment) - shrink(segment).bytes, 0);
+    const canFit = newest.reduce((sum, segment) => sum + wholeBytes(segment), fixedChars) <= FULL * room;
+    const isOver = (share: number): boolean => size - bulk > share * room || (canFit && size > FULL * room);
+    if (isOver(MUST_DROP)) {
       const splitsPair = (): boolean => at(dropped).messages[0]?.role === 'tool';
-      const goal = (AFTER_JUMP - KEPT_USER_MESSAGES) * room;
-      for (; dropped < lastReply && (size > goal || splitsPair()); dropped += 1) size -= shrink(at(dropped)).bytes;
+      const goal = AFTER_JUMP - KEPT_USER_MESSAGES;
+      for (; dropped < lastReply && (isOver(goal) || splitsPair()); dropped += 1) size -= shrink(at(dropped)).bytes;
     }
     elideUpTo(segments.length, FULL * room);
 

@@ -102,6 +102,17 @@ describe.concurrent('a prompt near the context limit', () => {
     expect((await task.observations())[0].data.text).toMatch(/^Begin\. (word ){500}/);
   });
 
+  it('keeps earlier steps when the newest results could not fit without them either', async () => {
+    const { tool } = countingTool('look', ({ size }) => 'x'.repeat(size));
+    const look = (size) => ({ tool: 'look', input: { size } });
+    const script = [look(1), [look(10_000), look(10_001)], 'Done.'];
+    const task = await belayer.start({ tools: [tool], script, contextLimit, maxSteps: 4 });
+
+    expect((await task.wait()).state).toBe('completed');
+    const told = partsOf(task.model.requests[2].prompt, 'tool-result').map(({ output }) => output.value);
+    expect(told).toMatchObject([{ data: 'x' }, { ref: expect.any(String) }, { data: 'x'.repeat(10_001) }]);
+  });
+
   it('leaves out whole steps when references are not enough, and keeps what the user asked', async () => {
     const { jumps, last, readBack } = await longTask(16, () => 'ok', { padding: 'x'.repeat(500) });
 
