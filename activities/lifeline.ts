@@ -86,6 +86,11 @@ export function callback<T>(work: () => Awaitable<T>): Promise<T> {
   return bounded(work, { timeoutMs: CALLBACK_TIMEOUT_MS });
 }
 
+/** For queries: nobody answers those of the last worker to shut down, and its connection ignores abort signals. */
+export function unlessCutShort<T>(request: Promise<T>): Promise<T> {
+  return Promise.race([request, Context.current().cancelled]);
+}
+
 /** Work that was cut short by cancellation or a shutdown has shown nothing, so its activity must not report. */
 export function throwIfCutShort(): void {
   Context.current().cancellationSignal.throwIfAborted();

@@ -6,7 +6,7 @@ import { hash } from '../../workflows/hash.js';
 import { QUERIES, type VerdictReply } from '../../workflows/protocol.js';
 import type { App, Notification, Notifier } from '../definitions.js';
 import { classify } from '../failure/classify.js';
-import { bounded } from '../lifeline.js';
+import { bounded, throwIfCutShort, unlessCutShort } from '../lifeline.js';
 import { send } from './channels.js';
 
 const TIMEOUT_MS = 15_000;
@@ -58,8 +58,9 @@ async function isOpen({ taskId, id, expiresAt }: Request): Promise<boolean> {
   const task = Context.current().client.workflow.getHandle(taskId);
   try {
     if ((await task.describe()).status.name !== 'RUNNING') return false;
-    return (await task.query<VerdictReply, string[]>(QUERIES.verdict, '', id)).closed === undefined;
+    return (await unlessCutShort(task.query<VerdictReply, string[]>(QUERIES.verdict, '', id))).closed === undefined;
   } catch (error) {
+    throwIfCutShort();
     return !(error instanceof WorkflowNotFoundError);
   }
 }

@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { KB, MB } from '../../workflows/limits.js';
 import { type Entries, type LogName, type Page, type PageQuery, QUERIES } from '../../workflows/protocol.js';
 import type { Operation } from '../../workflows/rules/call.js';
+import { unlessCutShort } from '../lifeline.js';
 import type { Vault } from './vault.js';
 
 /** Each segment is a blob of `{ v, entries }` that fits a payload. */
@@ -36,7 +37,7 @@ const operationCache = new LRUCache<string, Map<string, Operation>, { vault: Vau
 function query<T>(name: string, ...args: unknown[]): Promise<T> {
   const { client, info } = Context.current();
   const { workflowId = '', runId } = info.workflowExecution ?? {};
-  return client.workflow.getHandle(workflowId, runId).query<T, unknown[]>(name, ...args);
+  return unlessCutShort(client.workflow.getHandle(workflowId, runId).query<T, unknown[]>(name, ...args));
 }
 
 /** The archived entries from `from` to the end of their segment. */

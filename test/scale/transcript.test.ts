@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { useWorker } from '../support/belayer.js';
+import { eventually, useWorker } from '../support/belayer.js';
 import { countingTool, partsOf, range, runsOf, userTexts, useTemporal } from './support.js';
 
 const belayer = useWorker({ worker: { continueAfter: { events: 90 } } });
@@ -15,6 +15,7 @@ describe('the transcript', () => {
     await task.wait();
     await task.send('Again.');
     await task.wait();
+    await eventually(async () => expect((await runsOf(temporal, task.id)).length).toBeGreaterThan(1));
     await belayer.restartWorker();
     await task.send('Once more.');
 
@@ -22,7 +23,6 @@ describe('the transcript', () => {
     const [before, after] = task.model.requests.slice(-2).map(({ prompt }) => prompt);
     expect(after.slice(0, -2)).toEqual(before);
     expect(partsOf(after, 'tool-result')).toHaveLength(30);
-    expect((await runsOf(temporal, task.id)).length).toBeGreaterThan(1);
   });
 
   it('is not mixed with the future that a reset has undone', async () => {
