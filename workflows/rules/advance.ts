@@ -1,5 +1,5 @@
 /** The gate as a pure function: a call, the result of its last move, and the next move. */
-import type { Cause, Json } from '../contract.js';
+import type { Cause } from '../contract.js';
 import { afterAttempt, dispatch, giveUp, report, retryOrGiveUp } from './attempts.js';
 import { nextWaitMs } from './backoff.js';
 import {
@@ -17,7 +17,6 @@ import {
   type Prepared,
   type ReconcileOutcome,
   type Refused,
-  type Result,
   refusal,
   type World,
 } from './call.js';
