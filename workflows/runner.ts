@@ -46,8 +46,11 @@ export class Runner {
   busy = 0;
   begun = 0;
   private largeBytes = 0;
+  private readonly cancellable = new Map<CancellationScope, Stopped>();
 
-  constructor(readonly state: GateState) {}
+  constructor(readonly state: GateState) {
+    void CancellationScope.nonCancellable(() => this.cancelStopped());
+  }
 
   get settings(): Settings {
     return this.state.settings as Settings;
@@ -64,7 +67,7 @@ export class Runner {
   };
 
   /** Runs an activity that is safe to repeat. Returns `undefined` if stopped first. */
-  async ask<N extends Name>(name: N, input: Input<N>, stopped: Stopped): Promise<Output<N> | undefined> {
+  ask<N extends Name>(name: N, input: Input<N>, stopped: Stopped): Promise<Output<N> | undefined> {
     return this.run(name, input, REPEATABLE, stopped);
   }
 
@@ -72,7 +75,7 @@ export class Runner {
    * Dispatches an activity exactly once. If stopped, waits to hear what really happened.
    * Returns `undefined` if it never started, and `'lost'` if its worker did not report back.
    */
-  async once<N extends Name>(
+  once<N extends Name>(
     name: N,
     input: Input<N>,
     { timeoutMs, route, pass, summary }: { timeoutMs: number; route?: Route; pass?: Pass; summary?: string },
@@ -102,6 +105,19 @@ export class Runner {
     if (rest > 0 && !stopped()) await condition(stopped, rest);
   }
 
+  /** One watcher serves all activities, because promises are dear here: the SDK takes a stack trace for each. */
+  private async cancelStopped(): Promise<never> {
+    const due = (): CancellationScope[] =>
+      [...this.cancellable].flatMap(([scope, stopped]) => (stopped() ? scope : []));
+    for (;;) {
+      await condition(() => due().length > 0);
+      for (const scope of due()) {
+        this.cancellable.delete(scope);
+        scope.cancel();
+      }
+    }
+  }
+
   private async run<N extends Name>(
     name: N,
     input: Input<N>,
@@ -118,16 +134,15 @@ export class Runner {
     this.busy += 1;
     this.begun += 1;
     this.largeBytes += bytes;
-    let settled = false;
     const scope = new CancellationScope();
-    void condition(() => settled || stopped()).then(() => settled || scope.cancel());
+    this.cancellable.set(scope, stopped);
     try {
       return await scope.run(() => scheduleActivity<Output<N>>(name, [input], options));
     } catch (error) {
       if (isCancellation(error)) return undefined;
       throw error;
     } finally {
-      settled = true;
+      this.cancellable.delete(scope);
       this.busy -= 1;
       this.largeBytes -= bytes;
     }
