@@ -21,6 +21,8 @@ import { type Generated, readReply } from './reply.js';
 import { type Loaded, loaded, type TranscriptCache } from './transcript-cache.js';
 import { fitWindow, WHOLE } from './window.js';
 
+const ARCHIVED_A_REPLY = 256 * KB;
+
 export const MODEL_SETTINGS = [
   'maxOutputTokens',
   'temperature',
@@ -184,7 +186,7 @@ async function digest(
 
 /** What earlier runs recorded for a step's calls can be more than one reply holds. Such a call is prepared by itself. */
 function fitReply(prepared: Prepared | Refused, siblings: number): Prepared | Refused | Target {
-  if ('refusal' in prepared || sizeOf(prepared.archived ?? null) * siblings <= 256 * KB) return prepared;
+  if ('refusal' in prepared || sizeOf(prepared.archived ?? null) * siblings <= ARCHIVED_A_REPLY) return prepared;
   const { tool, input, storedInput } = prepared;
   return { tool, input, storedInput };
 }

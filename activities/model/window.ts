@@ -100,13 +100,14 @@ export async function fitWindow(
       0,
       segments.findLastIndex(({ messages }) => messages[0]?.role === 'assistant'),
     );
+    const saving = (segment: Loaded): number => wholeBytes(segment) - shrink(segment).bytes;
     const elideUpTo = (end: number, goal: number): void => {
-      for (; elided < end && size > goal; elided += 1) size -= wholeBytes(at(elided)) - shrink(at(elided)).bytes;
+      for (; elided < end && size > goal; elided += 1) size -= saving(at(elided));
     };
     elideUpTo(lastReply, AFTER_JUMP * room);
     // No step is left out for the bulk of the newest results, unless that is what lets the model see them whole.
     const newest = segments.slice(Math.max(lastReply, elided));
-    const bulk = newest.reduce((sum, segment) => sum + wholeBytes(segment) - shrink(segment).bytes, 0);
+    const bulk = newest.reduce((sum, segment) => sum + saving(segment), 0);
     const canFit = newest.reduce((sum, segment) => sum + wholeBytes(segment), fixedChars) <= FULL * room;
     const isOver = (share: number): boolean => size - bulk > share * room || (canFit && size > FULL * room);
     if (isOver(MUST_DROP)) {
