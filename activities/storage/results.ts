@@ -1,7 +1,7 @@
 /** Turns what a tool returned into a result that fits in history. Nothing here may fail: the tool has already run. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '@temporalio/activity';
-import type { Json, Stored } from '../../workflows/contract.js';
+import type { Stored } from '../../workflows/contract.js';
 import { formatBytes, KB, LIMITS, MB } from '../../workflows/limits.js';
 import type { Result } from '../../workflows/rules/call.js';
 import { describeForLog } from '../failure/redact.js';
@@ -61,6 +61,16 @@ export async function packResult(
   siblings = 1,
 ): Promise<Result> {
   const inlineLimit = Math.min(toolLimit, INLINE_A_STEP / Math.min(siblings, LIMITS.parallelCalls));
+  const endsOf = (text: string): { head: string; tail: string } => preview(text, inlineLimit / 2);
+  const tooLarge = (text: string, size: number): Result => ({
+    data: {
+      ...endsOf(text),
+      omitted: `The result is ${formatBytes(size)}; ${formatBytes(LIMITS.result)} can be kept.`,
+    },
+  });
+  // Writing this much as JSON can hold up heartbeats until the attempt counts as lost.
+  if (typeof value === 'string' && value.length > LIMITS.result) return tooLarge(value, Buffer.byteLength(value));
+
   let json: string;
   try {
     json = toJsonText(value);
@@ -72,11 +82,7 @@ export async function packResult(
   if (size <= inlineLimit) return { data: JSON.parse(json) };
 
   const text = typeof value === 'string' ? value : json;
-  const data: Json = preview(text, inlineLimit / 2);
-  if (size > LIMITS.result) {
-    return {
-      data: { ...data, omitted: `The result is ${formatBytes(size)}; ${formatBytes(LIMITS.result)} can be kept.` },
-    };
-  }
+  if (size > LIMITS.result) return tooLarge(text, size);
+  const data = endsOf(text);
   return { data, stored: await storePatiently(vault, Buffer.from(text), text === value ? TEXT_TYPE : JSON_TYPE) };
 }

@@ -61,7 +61,9 @@ describe('input past a limit', () => {
   });
 
   it('keeps the ends of a result that is too large to store, as a success', async () => {
-    const { tool, calls } = countingTool('work', () => over(LIMITS.result));
+    // V8 builds a repeated string at its first use, which would be inside the attempt and between two heartbeats.
+    const text = Buffer.alloc(LIMITS.result + 1, 'x').toString();
+    const { tool, calls } = countingTool('work', () => text);
     const task = await belayer.start({ tools: [tool] }, { plan: fanOut(1) });
 
     await task.result();
